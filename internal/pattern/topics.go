@@ -1,0 +1,62 @@
+package pattern
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+// Topics is a set of topic names and patterns. The zero value matches nothing.
+type Topics struct {
+	texts []string
+	exact map[string]bool
+	wild  []Pattern
+}
+
+// ParseTopics reads topic names and patterns.
+func ParseTopics(texts []string) (Topics, error) {
+	t := Topics{texts: slices.Clone(texts), exact: map[string]bool{}}
+	for _, text := range texts {
+		if !strings.ContainsAny(text, "*#>") {
+			if err := transport.CheckTopic(text); err != nil {
+				return Topics{}, err
+			}
+			t.exact[text] = true
+			continue
+		}
+		p, err := Parse(text)
+		if err != nil {
+			return Topics{}, err
+		}
+		if err := transport.CheckTopic(withoutWildcards.Replace(text)); err != nil {
+			return Topics{}, fmt.Errorf("pattern %q can match no topic: %w", text, err)
+		}
+		t.wild = append(t.wild, p)
+	}
+	return t, nil
+}
+
+var withoutWildcards = strings.NewReplacer("*", "x", "#", "x", ">", "x")
+
+// Match reports whether the set covers the topic.
+func (t Topics) Match(topic string) bool {
+	return t.exact[topic] || slices.ContainsFunc(t.wild, func(p Pattern) bool { return Match(p, topic) })
+}
+
+// Exact returns the members without wildcards, in the order given.
+func (t Topics) Exact() []string {
+	return slices.DeleteFunc(slices.Clone(t.texts), func(text string) bool { return !t.exact[text] })
+}
+
+// Within returns the members if they take at most size bytes, counting two
+// more for each, and otherwise the pattern that covers everything.
+func (t Topics) Within(size int) []string {
+	for _, text := range t.texts {
+		if size -= len(text) + 2; size < 0 {
+			return []string{"#"}
+		}
+	}
+	return t.texts
+}

@@ -1,0 +1,111 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+// Query asks for a stream's status or, with a Point, where to start reading it.
+type Query struct {
+	Cookie Cookie
+	Stream transport.StreamID
+	Point  Point
+}
+
+// Type implements Body.
+func (*Query) Type() Type { return TypeQuery }
+
+// Append implements Body.
+func (m *Query) Append(b []byte) []byte {
+	b = append(append64(b, m.Cookie), m.Stream[:]...)
+	return appendTime(append64(b, m.Point.Sequence), m.Point.Time)
+}
+
+// Parse implements Body.
+func (m *Query) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Cookie, m.Stream = Cookie(f.uint(8)), f.id()
+	m.Point = Point{transport.Sequence(f.bounded()), f.time()}
+	return f.err()
+}
+
+// Located answers a Query for a Point, and any Query for an unknown stream.
+type Located struct {
+	Stream transport.StreamID
+	// Mark is where to start: a reader of the datagrams after Mark.Number
+	// misses nothing from the point on.
+	Mark Mark
+	// Exact means that no later start would do.
+	Exact bool
+}
+
+// Type implements Body.
+func (*Located) Type() Type { return TypeLocated }
+
+// Append implements Body.
+func (m *Located) Append(b []byte) []byte {
+	b = append64(append64(append(b, m.Stream[:]...), m.Mark.Number), m.Mark.Next)
+	return append(b, bits(m.Exact))
+}
+
+// Parse implements Body.
+func (m *Located) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Stream = f.id()
+	m.Mark = Mark{f.number(), transport.Sequence(f.bounded())}
+	f.bits(&m.Exact)
+	f.require(m.Mark.Next >= 1)
+	return f.err()
+}
+
+// Revision counts the changes to a logger's catalogue during one run.
+type Revision uint64
+
+// List asks a logger for the catalogue entries that changed after a revision.
+type List struct {
+	Cookie Cookie
+	After  Revision
+	// Within leaves out the streams whose publisher has been silent for longer.
+	Within time.Duration
+	Topics []string
+}
+
+// Type implements Body.
+func (*List) Type() Type { return TypeList }
+
+// Append implements Body.
+func (m *List) Append(b []byte) []byte {
+	return appendTexts(appendTime(append64(append64(b, m.Cookie), m.After), m.Within), m.Topics)
+}
+
+// Parse implements Body.
+func (m *List) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Cookie, m.After, m.Within = Cookie(f.uint(8)), Revision(f.bounded()), f.duration()
+	m.Topics = f.texts()
+	return f.err()
+}
+
+// Page answers a List with the entries from after After to Through. There is
+// more when Through is below Latest.
+type Page struct {
+	After, Through, Latest Revision
+	Entries                []Status
+}
+
+// Type implements Body.
+func (*Page) Type() Type { return TypePage }
+
+// Append implements Body.
+func (m *Page) Append(b []byte) []byte {
+	return appendEntries(append64(append64(append64(b, m.After), m.Through), m.Latest), m.Entries)
+}
+
+// Parse implements Body.
+func (m *Page) Parse(b []byte) error {
+	f := fields{b: b}
+	m.After, m.Through, m.Latest = Revision(f.bounded()), Revision(f.bounded()), Revision(f.bounded())
+	m.Entries = f.entries(m.Entries)
+	return f.err()
+}

@@ -1,0 +1,58 @@
+package wire
+
+import "time"
+
+// Role is what a node does. The values are bits, so that a Hello can ask for several.
+type Role uint8
+
+// The roles. A watcher only looks at the others.
+const (
+	RolePublisher Role = 1 << iota
+	RoleSubscriber
+	RoleLogger
+	RoleWatcher
+)
+
+// TopicRoom is the bytes of topics that a sender puts in a Hello or a List.
+const TopicRoom = 320
+
+// Hello announces a node on the control group.
+type Hello struct {
+	Role Role
+	// Want asks the nodes of these roles to announce themselves, and
+	// publishers also their streams that match Topics.
+	Want Role
+	// Leaving is the node's last word.
+	Leaving bool
+	// Journal marks a logger that records only one publisher.
+	Journal bool
+	// Holdoff is as in Statuses.
+	Holdoff  time.Duration
+	Revision Revision // of a logger's catalogue
+	Name     string
+	Topics   []string // what the node reads or records
+	// Report is the node's figures for operators.
+	Report []byte
+}
+
+// Type implements Body.
+func (*Hello) Type() Type { return TypeHello }
+
+// Append implements Body.
+func (m *Hello) Append(b []byte) []byte {
+	b = append(b, byte(m.Role), byte(m.Want), bits(m.Leaving, m.Journal))
+	b = append64(appendHoldoff(b, m.Holdoff), m.Revision)
+	b = appendTexts(appendText(b, m.Name), m.Topics)
+	return append(append16(b, len(m.Report)), m.Report...)
+}
+
+// Parse implements Body.
+func (m *Hello) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Role, m.Want = Role(f.uint(1)), Role(f.uint(1))
+	f.bits(&m.Leaving, &m.Journal)
+	m.Holdoff, m.Revision = f.holdoff(), Revision(f.bounded())
+	m.Name, m.Topics = f.text(), f.texts()
+	m.Report = f.take(int(f.uint(2)))
+	return f.err()
+}

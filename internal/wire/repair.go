@@ -1,0 +1,112 @@
+package wire
+
+import "github.com/seqcast/seqcast/transport"
+
+// MaxRanges is how many ranges a sender puts in one list.
+const MaxRanges = 48
+
+// Nak asks for datagrams, over UDP or TCP. With no ranges it only asks for a cookie.
+type Nak struct {
+	Cookie Cookie
+	Stream transport.StreamID
+	// Private means that the loss is the requester's own, so others do not need the repair.
+	Private bool
+	// Logger means that the requester is a logger, whose request is never passed on.
+	Logger bool
+	Ranges []Range
+}
+
+// Type implements Body.
+func (*Nak) Type() Type { return TypeNak }
+
+// Append implements Body.
+func (m *Nak) Append(b []byte) []byte {
+	b = append(append64(b, m.Cookie), m.Stream[:]...)
+	return appendRanges(append(b, bits(m.Private, m.Logger)), m.Ranges)
+}
+
+// Parse implements Body.
+func (m *Nak) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Cookie, m.Stream = Cookie(f.uint(8)), f.id()
+	f.bits(&m.Private, &m.Logger)
+	m.Ranges = f.ranges(m.Ranges[:0])
+	return f.err()
+}
+
+// Refusal answers the part of a Nak that a repairer cannot serve. Gone and
+// NotYet hold at most MaxRanges together.
+type Refusal struct {
+	Stream transport.StreamID
+	// Done closes the answer to one request over TCP.
+	Done bool
+	// Mark stands at the end of a gone range, or is zero.
+	Mark         Mark
+	Gone, NotYet []Range
+}
+
+// Type implements Body.
+func (*Refusal) Type() Type { return TypeRefusal }
+
+// Append implements Body.
+func (m *Refusal) Append(b []byte) []byte {
+	b = append(append(b, m.Stream[:]...), bits(m.Done))
+	b = append64(append64(b, m.Mark.Number), m.Mark.Next)
+	return appendRanges(appendRanges(b, m.Gone), m.NotYet)
+}
+
+// Parse implements Body.
+func (m *Refusal) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Stream = f.id()
+	f.bits(&m.Done)
+	m.Mark = Mark{f.number(), transport.Sequence(f.bounded())}
+	m.Gone = f.ranges(m.Gone[:0])
+	m.NotYet = f.ranges(m.NotYet[:0])
+	return f.err()
+}
+
+// Challenge answers a request that lacked the right cookie. It is no larger than any request.
+type Challenge struct{ Cookie Cookie }
+
+// Type implements Body.
+func (*Challenge) Type() Type { return TypeChallenge }
+
+// Append implements Body.
+func (m *Challenge) Append(b []byte) []byte { return append64(b, m.Cookie) }
+
+// Parse implements Body.
+func (m *Challenge) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Cookie = Cookie(f.uint(8))
+	return f.err()
+}
+
+// Ack tells a publisher what a logger has synced to disk.
+type Ack struct {
+	Logger LoggerID
+	Stream transport.StreamID
+	// Journal means that the logger is a publisher's journal, which never counts towards stability.
+	Journal bool
+	// Complete means that the end marker and all that could be had are synced.
+	Complete bool
+	Synced   []Range
+}
+
+// Type implements Body.
+func (*Ack) Type() Type { return TypeAck }
+
+// Append implements Body.
+func (m *Ack) Append(b []byte) []byte {
+	b = append(append(b, m.Logger[:]...), m.Stream[:]...)
+	return appendRanges(append(b, bits(m.Journal, m.Complete)), m.Synced)
+}
+
+// Parse implements Body.
+func (m *Ack) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Logger, m.Stream = f.id(), f.id()
+	f.bits(&m.Journal, &m.Complete)
+	m.Synced = f.ranges(m.Synced[:0])
+	return f.err()
+}

@@ -1,0 +1,139 @@
+package wire
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"time"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+// Descriptor is what never changes about a stream.
+type Descriptor struct {
+	Stream    transport.StreamID
+	Publisher NodeID
+	// Predecessor is the stream that the publisher's journal held before this one, or zero.
+	Predecessor transport.StreamID
+	Topic       string
+	Group       netip.AddrPort
+	Start       Time // on the publisher's clock
+	NoLog       bool
+}
+
+// Mark ties a datagram number to a sequence: Next belongs to the first record
+// that starts after datagram Number. It makes a gap exact with no datagram at hand.
+type Mark struct {
+	Number Number
+	Next   transport.Sequence
+}
+
+// Status is what a node knows of a stream. From the publisher it is a
+// heartbeat, or with Ended the end marker.
+type Status struct {
+	Descriptor
+	Last     Number // the highest datagram sent, as far as the sender knows
+	LastTime Time   // its time, or Start
+	Mark     Mark   // the latest known; from the publisher, Mark.Number is Last
+	// Clock is the publisher's clock now, and Silence how long ago the
+	// publisher was last heard. A logger estimates both.
+	Clock   Time
+	Silence time.Duration
+	Ended   bool
+	// Superseded means that the publisher is known to have died: its journal has restarted.
+	Superseded bool
+	// WantAck asks loggers to sync and acknowledge at once.
+	WantAck bool
+}
+
+const statusFixedSize = 2 + 3*16 + 6 + 7*8 + 2
+
+// Size returns the bytes that Append adds.
+func (s *Status) Size() int { return statusFixedSize + len(s.Topic) }
+
+// Append encodes the status behind its own length, so that it can gain fields.
+func (s *Status) Append(b []byte) []byte {
+	b = append16(b, s.Size()-2)
+	b = append(append(append(b, s.Stream[:]...), s.Publisher[:]...), s.Predecessor[:]...)
+	b = appendTime(appendAddr(b, s.Group), s.Start)
+	b = appendTime(append64(b, s.Last), s.LastTime)
+	b = append64(append64(b, s.Mark.Number), s.Mark.Next)
+	b = appendTime(appendTime(b, s.Clock), s.Silence)
+	return appendText(append(b, bits(s.Ended, s.NoLog, s.Superseded, s.WantAck)), s.Topic)
+}
+
+// Parse decodes the status at the start of b and returns what follows it.
+func (s *Status) Parse(b []byte) (rest []byte, err error) {
+	outer := fields{b: b}
+	f := fields{b: outer.take(int(outer.uint(2)))}
+	s.Stream, s.Publisher, s.Predecessor = f.id(), f.id(), f.id()
+	s.Group, s.Start = f.addr(), f.time()
+	s.Last, s.LastTime = f.number(), f.time()
+	s.Mark = Mark{f.number(), transport.Sequence(f.bounded())}
+	s.Clock, s.Silence = f.time(), f.duration()
+	f.bits(&s.Ended, &s.NoLog, &s.Superseded, &s.WantAck)
+	// A reused Status mostly sees the same topic again, which then costs nothing.
+	if topic := f.take(int(f.uint(1))); string(topic) != s.Topic || s.Topic == "" {
+		s.Topic = string(topic)
+		if transport.CheckTopic(s.Topic) != nil {
+			s.Topic, f.bad = "", true
+		}
+	}
+	f.require(s.Mark.Number <= s.Last && s.Mark.Next >= 1 && s.Predecessor != s.Stream && s.Stream != transport.StreamID{})
+	return outer.b, f.err()
+}
+
+// Statuses is the body of TypeStatus.
+type Statuses struct {
+	// Holdoff asks receivers to wait a random time up to this before a first NAK.
+	Holdoff time.Duration
+	Entries []Status
+}
+
+// StatusRoom is the bytes of entries that fit one Statuses or Page.
+const StatusRoom = MaxBody - 3*8 - 1
+
+// Type implements Body.
+func (*Statuses) Type() Type { return TypeStatus }
+
+// Append implements Body.
+func (m *Statuses) Append(b []byte) []byte {
+	return appendEntries(appendHoldoff(b, m.Holdoff), m.Entries)
+}
+
+// Parse implements Body.
+func (m *Statuses) Parse(b []byte) error {
+	f := fields{b: b}
+	m.Holdoff = f.holdoff()
+	m.Entries = f.entries(m.Entries)
+	return f.err()
+}
+
+func appendHoldoff(b []byte, d time.Duration) []byte {
+	return binary.BigEndian.AppendUint16(b, uint16(d.Microseconds()))
+}
+
+func (f *fields) holdoff() time.Duration { return time.Duration(f.uint(2)) * time.Microsecond }
+
+func appendEntries(b []byte, entries []Status) []byte {
+	b = append(b, byte(len(entries)))
+	for i := range entries {
+		b = entries[i].Append(b)
+	}
+	return b
+}
+
+// entries decodes a counted list, reusing the memory of old.
+func (f *fields) entries(old []Status) []Status {
+	list := old[:0]
+	for n := f.uint(1); n > 0 && !f.bad; n-- {
+		if len(list) == cap(list) {
+			list = append(list, Status{})
+		} else {
+			list = list[:len(list)+1]
+		}
+		rest, err := list[len(list)-1].Parse(f.b)
+		f.b = rest
+		f.require(err == nil)
+	}
+	return list
+}

@@ -1,0 +1,44 @@
+package transport
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// CheckTopic reports why name cannot be a topic. A topic is words joined by
+// dots, such as "md.nasdaq", without spaces or the wildcards * # and >.
+func CheckTopic(name string) error {
+	fail := func(why string) error { return fmt.Errorf("%w topic %q: %s", ErrInvalid, name, why) }
+	switch {
+	case name == "":
+		return fail("it is empty; use words joined by dots, such as md.nasdaq")
+	case len(name) > MaxTopic:
+		return fmt.Errorf("%w topic of %d bytes: the limit is %d", ErrInvalid, len(name), MaxTopic)
+	case !utf8.ValidString(name):
+		return fail("it is not UTF-8")
+	case name[0] == '.' || name[len(name)-1] == '.' || strings.Contains(name, ".."):
+		return fail("it has an empty word; remove the extra dot")
+	}
+	for i, r := range name {
+		if r == '*' || r == '#' || r == '>' {
+			return fail(fmt.Sprintf("%q at position %d is a wildcard, which only a subscription may use", r, i+1))
+		}
+		if r == ' ' || !unicode.IsPrint(r) {
+			return fail(fmt.Sprintf("%q at position %d is not allowed; join words with dots", r, i+1))
+		}
+	}
+	return nil
+}
+
+// TopicHash identifies a topic on the wire.
+type TopicHash uint64
+
+// HashTopic returns the first 8 bytes of the name's SHA-256, big-endian.
+func HashTopic(name string) TopicHash {
+	sum := sha256.Sum256([]byte(name))
+	return TopicHash(binary.BigEndian.Uint64(sum[:]))
+}
