@@ -1,0 +1,283 @@
+//go:build !seqcast_portable
+
+package multicast
+
+import (
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// A spinning reader polls this many sockets directly, since being in an
+	// epoll set slows every delivery to a socket.
+	fewSockets = 4
+	// A spinning read tries the hot socket this often before it tries the rest,
+	hotPolls = 6
+	// and turns to the rest after this many reads even if the hot one has more.
+	hotStreak = 8
+	// A spinner yields once in this many waits. Yielding wakes other threads, so
+	// it is rare unless there is only one.
+	spinsPerYield = 256
+)
+
+// engine reads from a set of sockets.
+type engine struct {
+	parker *parker // nil when spinning
+	spins  int     // waits left until the next yield; the waiter's own
+	closed atomic.Bool
+
+	// Read holds mu throughout, so a socket that is in the set stays open.
+	mu      sync.Mutex
+	sockets []*Socket
+	epoll   int
+	watched map[int32]*Socket // the sockets in epoll: all of them or none
+	hot     *Socket           // the last to have had data
+	streak  int               // reads since all sockets were last looked at
+	turn    uint              // rotates the socket that is served first
+	idle    bool              // the last read of the hot socket found nothing
+
+	events  [maxBatch]unix.EpollEvent
+	ready   [maxBatch]*Socket
+	headers [maxBatch]mmsghdr
+	slots   [maxBatch]slot
+}
+
+// slot is what one header points to.
+type slot struct {
+	iov  unix.Iovec
+	from unix.RawSockaddrInet4
+	gro  struct { // the only control message that our sockets ask for
+		unix.Cmsghdr
+		size int32
+	}
+}
+
+func newEngine(spin bool) (*engine, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	e := &engine{epoll: epoll, watched: make(map[int32]*Socket)}
+	for i := range e.slots {
+		slot := &e.slots[i]
+		e.headers[i].Msghdr = unix.Msghdr{
+			Name: (*byte)(unsafe.Pointer(&slot.from)), Namelen: unix.SizeofSockaddrInet4,
+			Iov: &slot.iov, Iovlen: 1,
+			Control: (*byte)(unsafe.Pointer(&slot.gro)),
+		}
+	}
+	if !spin {
+		if e.parker, err = newParker(epoll); err != nil {
+			return nil, errors.Join(err, unix.Close(epoll))
+		}
+	}
+	return e, nil
+}
+
+func (e *engine) add(s *Socket) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed.Load() {
+		return net.ErrClosed
+	}
+	sockets := append(e.sockets, s)
+	if e.parker != nil || len(e.watched) > 0 || len(sockets) > fewSockets {
+		fresh := sockets[len(e.watched):]
+		for i, s := range fresh {
+			if err := epollControl(e.epoll, unix.EPOLL_CTL_ADD, s.fd, unix.EPOLLIN); err != nil {
+				e.unwatch(fresh[:i]...)
+				return err
+			}
+			e.watched[int32(s.fd)] = s
+		}
+	}
+	e.sockets = sockets
+	return nil
+}
+
+func (e *engine) remove(s *Socket) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed.Load() {
+		return
+	}
+	e.unwatch(s)
+	e.sockets = slices.DeleteFunc(e.sockets, func(other *Socket) bool { return other == s })
+	if e.hot == s {
+		e.hot = nil
+	}
+}
+
+// unwatch does not leave this to close, as a forked child may hold a copy of
+// the descriptor.
+func (e *engine) unwatch(sockets ...*Socket) {
+	for _, s := range sockets {
+		_ = epollControl(e.epoll, unix.EPOLL_CTL_DEL, s.fd, 0) // fails only if it was not in the set
+		delete(e.watched, int32(s.fd))
+	}
+}
+
+func (e *engine) read(packets []Packet) (int, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed.Load() {
+		return 0, net.ErrClosed
+	}
+	if len(packets) == 0 {
+		return 0, nil
+	}
+	packets = packets[:min(len(packets), maxBatch)]
+	n, err := e.readHot(packets)
+	if n == 0 && err == nil {
+		n, err = e.sweep(packets)
+	}
+	if n > 0 && e.parker != nil {
+		e.parker.noteBusy()
+	}
+	return n, err
+}
+
+// readHot bets on the socket that last had data, when that is fair to the rest.
+func (e *engine) readHot(packets []Packet) (int, error) {
+	if e.hot == nil {
+		return 0, nil
+	}
+	if e.parker != nil {
+		// All the sockets were empty when the waiter fell asleep.
+		if len(e.sockets) > 1 && e.parker.takeSlept() {
+			return e.receive(e.hot, packets)
+		}
+		return 0, nil
+	}
+	if e.streak++; e.streak > hotStreak {
+		return 0, nil
+	}
+	for range hotPolls {
+		if e.idle {
+			packets = packets[:1] // the first datagram does not wait for a look for a second
+		}
+		n, err := e.receive(e.hot, packets)
+		if e.idle = n == 0; n > 0 || err != nil {
+			return n, err
+		}
+	}
+	return 0, nil
+}
+
+// sweep shares packets among all the sockets that may have data.
+func (e *engine) sweep(packets []Packet) (int, error) {
+	e.streak = 0
+	ready := e.ready[:0]
+	if len(e.watched) > 1 {
+		// Epoll moves those that it reports to the back of its queue.
+		for _, event := range e.events[:epollReady(e.epoll, e.events[:len(packets)])] {
+			ready = append(ready, e.watched[event.Fd])
+		}
+	} else if len(e.sockets) > 0 {
+		e.turn++
+		first := e.turn % uint(len(e.sockets))
+		ready = append(append(ready, e.sockets[first:]...), e.sockets[:first]...)
+	}
+	n := 0
+	for i, s := range ready {
+		if n == len(packets) {
+			break
+		}
+		share := max(1, (len(packets)-n)/(len(ready)-i))
+		got, err := e.receive(s, packets[n:n+share])
+		if n += got; err != nil {
+			if n > 0 {
+				break // these packets must not be lost; a lasting fault will show again
+			}
+			return 0, err
+		}
+	}
+	return n, nil
+}
+
+// receive makes one recvmmsg call.
+func (e *engine) receive(s *Socket, packets []Packet) (int, error) {
+	for i := range packets {
+		buffer, slot := packets[i].Buffer, &e.slots[i]
+		if len(buffer) < minBuffer {
+			return 0, errShortBuffer
+		}
+		slot.iov.Base = &buffer[0]
+		slot.iov.SetLen(len(buffer))
+		e.headers[i].SetControllen(int(unsafe.Sizeof(slot.gro)))
+	}
+	count, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&e.headers)), uintptr(len(packets)), 0, 0, 0)
+	if errno == unix.EAGAIN || errno == unix.EINTR {
+		return 0, nil
+	}
+	if errno != 0 {
+		return 0, os.NewSyscallError("recvmmsg", errno)
+	}
+	e.hot = s
+	n := 0
+	for i := range int(count) {
+		header, slot := &e.headers[i], &e.slots[i]
+		size := int(header.length)
+		if size == 0 && s.member {
+			continue // see blankUnicast
+		}
+		p := &packets[n]
+		if n != i {
+			copy(p.Buffer, packets[i].Buffer[:size])
+		}
+		n++
+		p.Data, p.Segment = p.Buffer[:size], size
+		p.From, p.Link, p.Multicast = addrPort(&slot.from), s.link, s.member
+		if header.Controllen > 0 && slot.gro.Type == unix.UDP_GRO && slot.gro.size > 0 {
+			p.Segment = int(slot.gro.size)
+		}
+	}
+	return n, nil
+}
+
+func (e *engine) wait(timeout time.Duration) error {
+	switch {
+	case e.closed.Load():
+		return net.ErrClosed
+	case e.parker != nil:
+		return e.parker.wait(timeout)
+	}
+	if e.spins--; e.spins < 0 {
+		if runtime.GOMAXPROCS(0) > 1 {
+			e.spins = spinsPerYield
+		}
+		runtime.Gosched()
+	}
+	return nil
+}
+
+func (e *engine) wake() {
+	if e.parker != nil {
+		e.parker.wake()
+	}
+}
+
+func (e *engine) wakeAfter(d time.Duration) {
+	if e.parker != nil {
+		e.parker.alarm.within(d)
+	}
+}
+
+func (e *engine) close() (err error) {
+	e.closed.Store(true) // first, so that a spinning reader lets go of the lock
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.parker != nil {
+		err = e.parker.close()
+	}
+	return errors.Join(err, unix.Close(e.epoll))
+}

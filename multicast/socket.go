@@ -1,0 +1,131 @@
+package multicast
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	maxPayload   = 65507 // of one UDP datagram, and of one offloaded send
+	headerBytes  = 28    // IPv4 and UDP
+	sendPatience = time.Second
+)
+
+var errBufferFull = errors.New("the send buffer is full; the link is saturated or a neighbour does not answer")
+
+// Socket receives unicast and sends both unicast and multicast. Its multicast
+// leaves by its link, whatever the routes say, and also reaches members on this
+// host. IP never fragments what it sends. It is safe from many goroutines.
+type Socket struct {
+	link   *Link
+	addr   netip.AddrPort
+	member bool // a poller's own socket, which receives groups
+	poller atomic.Pointer[Poller]
+
+	closed atomic.Bool
+	inUse  sync.RWMutex // read-locked around each use of the descriptor
+	endpoint
+}
+
+// Addr returns the address and port that the socket is bound to.
+func (s *Socket) Addr() netip.AddrPort { return s.addr }
+
+// Send sends data as one datagram if segment is 0, and otherwise as datagrams
+// of segment bytes, the last maybe shorter. It keeps no hold on data. After an
+// error, some leading datagrams may have gone.
+//
+// When the send buffer is full, multicast waits up to a second for room.
+// Unicast fails at once, so that one dead neighbour cannot stall the caller.
+func (s *Socket) Send(to netip.AddrPort, data []byte, segment int) error {
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if s.closed.Load() {
+		return net.ErrClosed
+	}
+	if segment == 0 || segment > len(data) {
+		segment = len(data)
+	}
+	to = netip.AddrPortFrom(to.Addr().Unmap(), to.Port())
+	var err error
+	switch {
+	case !to.Addr().Is4() || to.Port() == 0:
+		err = errors.New("the destination must be an IPv4 address with a port")
+	case segment < 0 || segment > maxPayload:
+		err = fmt.Errorf("a datagram of %d bytes is impossible; UDP carries 0 to %d", segment, maxPayload)
+	default:
+		if err = s.send(to, data, segment); err == nil {
+			return nil
+		}
+	}
+	s.link.sendErrors.Add(1)
+	iface := s.link.iface
+	if errors.Is(err, errMessageSize) {
+		err = fmt.Errorf("a datagram of %d bytes needs an MTU of %d along the path, and the interface had %d when opened; send smaller datagrams or raise the MTU: %w",
+			segment, segment+headerBytes, iface.MTU, err)
+	}
+	return fmt.Errorf("send to %s on %s: %w", to, iface.Name, err)
+}
+
+// patience bounds one datagram's wait for room in the send buffer.
+type patience struct{ since time.Time }
+
+// spent says why the sender must give up, or nil if it may wait a little more.
+func (p *patience) spent(s *Socket, multicast bool) error {
+	if p.since.IsZero() {
+		p.since = time.Now()
+	}
+	if s.closed.Load() {
+		return net.ErrClosed
+	}
+	if !multicast || time.Since(p.since) > sendPatience {
+		return errBufferFull
+	}
+	return nil
+}
+
+// SetDSCP marks what the socket sends with a traffic class, from 0 to 63.
+// Windows ignores it unless a system policy allows it.
+func (s *Socket) SetDSCP(class uint8) error {
+	if class > 63 {
+		return fmt.Errorf("DSCP class %d is out of range; use 0 to 63", class)
+	}
+	s.inUse.RLock()
+	defer s.inUse.RUnlock()
+	if s.closed.Load() {
+		return net.ErrClosed
+	}
+	if err := s.setTOS(int(class) << 2); err != nil {
+		return fmt.Errorf("set DSCP class %d on %s: %w", class, s.addr, err)
+	}
+	return nil
+}
+
+// Close takes the socket out of its poller and closes it. Calls in progress and
+// later ones may return net.ErrClosed. Closing twice is harmless.
+func (s *Socket) Close() error {
+	if s.closed.Swap(true) {
+		return nil
+	}
+	s.inUse.Lock()
+	defer s.inUse.Unlock()
+	if p := s.poller.Load(); p != nil {
+		p.engine.remove(s)
+	}
+	s.link.forget(s)
+	return s.release()
+}
+
+// control runs f on a descriptor that cannot close meanwhile.
+func control(raw syscall.RawConn, f func(fd int) error) error {
+	var inner error
+	if err := raw.Control(func(fd uintptr) { inner = f(int(fd)) }); err != nil {
+		return err
+	}
+	return inner
+}
