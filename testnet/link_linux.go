@@ -67,6 +67,13 @@ func (l *link) addPort() error {
 	if err := netlink.LinkSetMasterByIndex(veth, bridgeIndex(l.side)); err != nil {
 		return err
 	}
+	// With no ARP to learn from, the bridge would flood unicast for a host that
+	// has yet to send.
+	if err := netlink.NeighSet(&netlink.Neigh{
+		LinkIndex: l.port.index, Family: unix.AF_BRIDGE, Flags: netlink.NTF_MASTER, State: netlink.NUD_NOARP, HardwareAddr: l.mac(),
+	}); err != nil {
+		return err
+	}
 	if cfg.Snooping {
 		if err := netlink.LinkSetFastLeave(veth, true); err != nil {
 			return err

@@ -38,7 +38,7 @@ var sysctlsOff = []string{
 }
 
 // These are absent when the kernel lacks the feature.
-var optionalSysctlsOff = map[string]string{
+var optionalSysctls = map[string]string{
 	"ipv6/conf/all/disable_ipv6":     "1",
 	"bridge/bridge-nf-call-iptables": "0",
 }
@@ -67,7 +67,7 @@ func configureNamespace() error {
 			return err
 		}
 	}
-	for name, value := range optionalSysctlsOff {
+	for name, value := range optionalSysctls {
 		if err := os.WriteFile("/proc/sys/net/"+name, []byte(value), 0); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
