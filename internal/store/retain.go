@@ -1,0 +1,128 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/seqcast/seqcast/internal/wire"
+)
+
+const maxExpiredRanges = 1024
+
+// expire takes out of the log the segments that are too old, too many or empty.
+// Their files stay until the catalogue has recorded it.
+func (s *Store) expire(now wire.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var total int64
+	for _, g := range s.segments {
+		total += g.footprint()
+	}
+	s.segments = slices.DeleteFunc(s.segments, func(g *segment) bool {
+		old := s.options.Retain > 0 && now.Sub(g.newest) > s.options.Retain
+		excess := s.options.MaxBytes > 0 && total > s.options.MaxBytes
+		if g == s.active || !old && !excess && g.size > headersSize {
+			return false
+		}
+		total -= g.footprint()
+		s.discard(g)
+		return true
+	})
+}
+
+// footprint is the segment's bytes with its index, or with no less than that will take.
+func (g *segment) footprint() int64 {
+	if g.indexSize > 0 {
+		return g.size + g.indexSize
+	}
+	size := g.size + directoryAt + summarySize
+	for _, p := range g.parts {
+		size += int64(partSize + runSize*len(p.runs) + placeSize*len(p.places))
+	}
+	return size
+}
+
+func (s *Store) discard(g *segment) {
+	for _, p := range g.parts {
+		st := p.stream
+		for len(p.runs) > 0 {
+			r := p.runs[len(p.runs)-1].numbers()
+			p.release(r)
+			st.expired.Add(r)
+			s.unsaved = true
+		}
+		st.boundExpired()
+		st.parts = slices.DeleteFunc(st.parts, func(other *part) bool { return other == p })
+	}
+	g.epoch++
+	if g.size > headersSize {
+		s.stats.ExpiredBytes += g.size + g.indexSize
+	}
+	s.unsynced = slices.DeleteFunc(s.unsynced, func(other *segment) bool { return other == g })
+	s.doomed = append(s.doomed, g.number.name(segmentSuffix), g.number.name(indexSuffix))
+}
+
+// boundExpired closes the oldest holes between expired ranges.
+func (st *stream) boundExpired() {
+	excess := len(st.expired) - maxExpiredRanges
+	if excess <= 0 {
+		return
+	}
+	kept := st.expired[:1]
+	for _, r := range st.expired[1:] {
+		if last := &kept[len(kept)-1]; excess > 0 && !overlaps(st.held, wire.Range{First: last.Last, Last: r.First}) {
+			last.Last = r.Last
+			excess--
+		} else {
+			kept = append(kept, r)
+		}
+	}
+	st.expired = kept
+}
+
+// maintain brings the other files up to date with the segments. The catalogue
+// goes first, as Open reads no entries from a segment that is indexed or gone.
+func (s *Store) maintain() error {
+	var finished []*segment
+	s.mu.Lock()
+	s.forget()
+	for _, g := range s.segments {
+		if g.indexSize == 0 && g != s.active && !g.dirty {
+			finished = append(finished, g)
+		}
+	}
+	s.mu.Unlock()
+	if len(finished) == 0 && len(s.doomed) == 0 && !s.copiesStale {
+		return nil
+	}
+	err := s.saveCatalogue()
+	if isFull(err) && len(s.doomed) > 0 {
+		// Only the removals can make room to record them.
+		err = cmp.Or(s.removeDoomed(), s.saveCatalogue())
+	}
+	if err != nil {
+		return err
+	}
+	err = s.removeDoomed()
+	for _, g := range finished {
+		if err := s.writeIndex(g); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(err, s.syncDir())
+}
+
+func (s *Store) removeDoomed() (first error) {
+	s.doomed = slices.DeleteFunc(s.doomed, func(name string) bool {
+		s.dirChanged = true
+		err := s.fs.Remove(s.path(name))
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			return true
+		}
+		first = cmp.Or(first, err)
+		return false
+	})
+	return first
+}

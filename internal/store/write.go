@@ -1,0 +1,292 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/seqcast/seqcast/internal/wire"
+)
+
+// Write hands the queue to the operating system. What it cannot write stays queued.
+func (s *Store) Write(now wire.Time) error {
+	if err := s.writable(); err != nil {
+		return err
+	}
+	return s.failure(s.write(now))
+}
+
+// Sync makes all that was appended and described durable, then indexes full
+// segments and applies retention. Datagrams whose fsync fails are reported by
+// Lost. Later calls succeed again once the disk does.
+func (s *Store) Sync(now wire.Time) error {
+	if err := s.writable(); err != nil {
+		return err
+	}
+	err := cmp.Or(s.write(now), s.flush())
+	if g := s.active; g != nil && s.due(g, now) {
+		s.retire()
+	}
+	s.expire(now)
+	return s.failure(cmp.Or(err, s.maintain()))
+}
+
+// Close syncs, indexes the last segment so that the next Open is fast, and unlocks the directory.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	closed := s.closed
+	s.closed = true
+	now := s.queue.latest
+	s.mu.Unlock()
+	if closed || s.options.ReadOnly {
+		return nil
+	}
+	err := cmp.Or(s.write(now), s.flush())
+	s.retire()
+	err = cmp.Or(err, s.maintain())
+	for _, g := range s.unsynced {
+		g.closeFile()
+	}
+	return errors.Join(s.failure(err), s.lock.Close())
+}
+
+func (s *Store) writable() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return errClosed
+	case s.options.ReadOnly:
+		return errReadOnly
+	}
+	return nil
+}
+
+func (s *Store) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	s.mu.Lock()
+	s.stats.Failures++
+	s.mu.Unlock()
+	remedy := "check the disk"
+	if isFull(err) {
+		remedy = "free some space or retain less"
+	}
+	return fmt.Errorf("log directory %q cannot be written: %w; %s", s.dir, err, remedy)
+}
+
+func (s *Store) write(now wire.Time) error {
+	s.mu.Lock()
+	chunks := len(s.queue.chunks) // no more, or a busy feed would keep Sync from its fsync
+	s.mu.Unlock()
+	if err := s.writeEntries(now); err != nil {
+		return err
+	}
+	for range chunks {
+		s.mu.Lock()
+		c := s.queue.chunks[0]
+		c.closed = true
+		s.mu.Unlock()
+		for c.doneBytes < len(c.frames) {
+			g, n, err := s.put(c.frames[c.doneBytes:], now)
+			if err != nil {
+				return err
+			}
+			s.moved(c, g, n)
+		}
+		s.mu.Lock()
+		s.queue.pop()
+		s.mu.Unlock()
+	}
+	return nil
+}
+
+// moved records that the next n bytes of c are now the last of g.
+func (s *Store) moved(c *chunk, g *segment, n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for at := g.size - int64(n); at < g.size; c.doneItems++ {
+		it, size := c.items[c.doneItems], frameSize(c.frames[c.doneBytes:])
+		it.stream.queued.dequeue(it.number)
+		p := g.partOf(it.stream)
+		p.add(it.number, place{uint32(at), uint16(size)})
+		p.wrote(one(it.number))
+		at += int64(size)
+		c.doneBytes += size
+		s.queue.bytes -= size - frameOverhead
+	}
+}
+
+// put writes as many frames as fill the active segment, and returns it and their size.
+func (s *Store) put(frames []byte, now wire.Time) (*segment, int, error) {
+	if g := s.active; g != nil && s.due(g, now) {
+		s.retire()
+	}
+	if s.active == nil {
+		if err := s.begin(now); err != nil {
+			return nil, 0, err
+		}
+	}
+	g, n := s.active, frameSize(frames)
+	for n < len(frames) && g.size+int64(n) < s.options.SegmentBytes {
+		n += frameSize(frames[n:])
+	}
+	s.soil(g)
+	if err := s.extend(g, frames[:n]); err != nil {
+		// What was written whole before is still good if it can be synced.
+		s.retire()
+		return nil, 0, cmp.Or(err, s.flush())
+	}
+	g.newest = max(g.newest, now)
+	return g, n, nil
+}
+
+func (s *Store) extend(g *segment, frames []byte) error {
+	stamp(frames, g.marker, g.size, g.synced)
+	if _, err := g.file.WriteAt(frames, g.size); err != nil {
+		_ = g.file.Truncate(g.size) // else the index's size hides the fragment
+		return err
+	}
+	s.mu.Lock()
+	g.size += int64(len(frames))
+	s.mu.Unlock()
+	return nil
+}
+
+func (s *Store) soil(g *segment) {
+	if !g.dirty {
+		g.dirty = true
+		s.unsynced = append(s.unsynced, g)
+	}
+}
+
+func (s *Store) begin(now wire.Time) error {
+	g := &segment{number: s.nextSegment, oldest: now}
+	g.summary = summary{marker: s.markerFor(g.number), size: headersSize, newest: now}
+	path := s.path(g.number.name(segmentSuffix))
+	f, err := s.fs.Open(path, ModeCreate)
+	if err != nil {
+		return err
+	}
+	s.dirChanged = true
+	if _, err := f.WriteAt(header{s.ID(), g.marker}.append(nil), 0); err != nil {
+		f.Close()
+		_ = s.fs.Remove(path) // else the next attempt uses it again
+		return err
+	}
+	g.file, s.active = f, g
+	s.nextSegment++
+	s.mu.Lock()
+	s.segments = append(s.segments, g)
+	s.mu.Unlock()
+	return nil
+}
+
+// due reports whether the active segment should take no more. A damaged one
+// does not, so that restored datagrams are always in a later segment.
+func (s *Store) due(g *segment, now wire.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return g.size >= s.options.SegmentBytes || g.incomplete ||
+		s.options.Retain > 0 && now.Sub(g.oldest) > s.options.Retain/8
+}
+
+func (s *Store) retire() {
+	if g := s.active; g != nil && !g.dirty {
+		g.closeFile()
+	}
+	s.active = nil
+}
+
+// flush syncs the segments that need it.
+func (s *Store) flush() error {
+	dirErr := s.syncDir()
+	first := dirErr
+	s.unsynced = slices.DeleteFunc(s.unsynced, func(g *segment) bool {
+		err := dirErr
+		if err == nil {
+			err = s.syncSegment(g)
+		}
+		first = cmp.Or(first, err)
+		switch {
+		case err == nil:
+			s.durable(g)
+		case g.recovered:
+			return false // it may hold acknowledged data, so it is tried again, never cut
+		default:
+			s.abandon(g)
+		}
+		if g.dirty = false; g != s.active {
+			g.closeFile()
+		}
+		return true
+	})
+	s.settleEntries(first == nil)
+	return first
+}
+
+func (s *Store) syncSegment(g *segment) error {
+	if !g.recovered {
+		return g.file.Sync()
+	}
+	// If the last process's fsync failed, the kernel shows pages as clean that
+	// never reached the disk. Writing them again makes this fsync mean something.
+	f, err := s.fs.Open(s.path(g.number.name(segmentSuffix)), ModeUpdate)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	buffer := make([]byte, min(g.size-g.synced, scanBytes))
+	for at := g.synced; at < g.size; at += scanBytes {
+		b := buffer[:min(g.size-at, scanBytes)]
+		if err := readAt(f, b, at); err != nil {
+			return err
+		}
+		if _, err := f.WriteAt(b, at); err != nil {
+			return err
+		}
+	}
+	return f.Sync()
+}
+
+func (s *Store) durable(g *segment) {
+	s.mu.Lock()
+	for _, p := range g.touched {
+		for _, r := range p.unsynced {
+			p.stream.synced.Add(r)
+		}
+		p.unsynced = p.unsynced[:0]
+	}
+	if g.touched = g.touched[:0]; !g.recovered {
+		g.synced = g.size
+	}
+	s.mu.Unlock()
+	if g != s.active {
+		return
+	}
+	// Without this note, damage to the last frames would pass for a torn tail.
+	var newest [8]byte
+	be.PutUint64(newest[:], uint64(g.newest))
+	s.scratch = appendFrame(s.scratch[:0], kindSynced, newest[:])
+	if s.extend(g, s.scratch) != nil {
+		s.active = nil // the data is safe, and the next write reports the disk
+	}
+}
+
+// abandon gives up what g took since its last fsync: a second one could succeed without writing it.
+func (s *Store) abandon(g *segment) {
+	s.mu.Lock()
+	for _, p := range g.touched {
+		for len(p.unsynced) > 0 {
+			s.lose(p, p.unsynced[len(p.unsynced)-1])
+		}
+	}
+	g.touched, g.size = nil, g.synced
+	s.mu.Unlock()
+	_ = g.file.Truncate(g.size) // else the index's size hides the rest
+	if g == s.active {
+		s.active = nil
+	}
+}
