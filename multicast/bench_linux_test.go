@@ -54,23 +54,33 @@ func rawSpinPlayer(b *testing.B, host *testnet.Host) player {
 		}}
 }
 
-// pollerPlayer also has two idle sockets, as a real node would.
-func pollerPlayer(spin bool) func(*testing.B, *testnet.Host) player {
+// pollerPlayer also has two idle sockets, as a real node would. With waitFirst
+// it skips the Read that would find nothing, as its last did not fill up.
+func pollerPlayer(spin, waitFirst bool) func(*testing.B, *testnet.Host) player {
 	return func(b *testing.B, host *testnet.Host) player {
 		n := newNode(b, host, spin)
 		n.join(groupA)
 		require.NoError(b, n.Add(listen(b, n.link)))
 		return player{n.socket.Addr(),
 			func(to netip.AddrPort, data []byte) error { return n.socket.Send(to, data, 0) },
-			func() (int, error) { _, err := n.readSome(); return len(n.packets[0].Data), err }}
+			func() (int, error) {
+				if waitFirst {
+					if err := n.Wait(time.Second); err != nil {
+						return 0, err
+					}
+				}
+				_, err := n.readSome()
+				return len(n.packets[0].Data), err
+			}}
 	}
 }
 
 // BenchmarkPingPong reports the median round trip of 64 bytes between two hosts,
 // for a baseline and for a poller. They take turns, so both meet the same noise.
 func BenchmarkPingPong(b *testing.B) {
-	b.Run("default", func(b *testing.B) { pingPong(b, plainPlayer, pollerPlayer(false)) })
-	b.Run("spin", func(b *testing.B) { pingPong(b, rawSpinPlayer, pollerPlayer(true)) })
+	b.Run("default", func(b *testing.B) { pingPong(b, plainPlayer, pollerPlayer(false, false)) })
+	b.Run("wait-first", func(b *testing.B) { pingPong(b, plainPlayer, pollerPlayer(false, true)) })
+	b.Run("spin", func(b *testing.B) { pingPong(b, rawSpinPlayer, pollerPlayer(true, false)) })
 }
 
 func pingPong(b *testing.B, baseline, ours func(*testing.B, *testnet.Host) player) {

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,8 +19,8 @@ const (
 	// A spinning reader polls this many sockets directly, since being in an
 	// epoll set slows every delivery to a socket.
 	fewSockets = 4
-	// A spinning read tries the hot socket this often before it tries the rest,
-	hotPolls = 6
+	// A spinning read tries the hot socket this often before it tries another,
+	hotPolls = 8
 	// and turns to the rest after this many reads even if the hot one has more.
 	hotStreak = 8
 	// A spinner yields once in this many waits. Yielding wakes other threads, so
@@ -51,30 +50,13 @@ type engine struct {
 	slots   [maxBatch]slot
 }
 
-// slot is what one header points to.
-type slot struct {
-	iov  unix.Iovec
-	from unix.RawSockaddrInet4
-	gro  struct { // the only control message that our sockets ask for
-		unix.Cmsghdr
-		size int32
-	}
-}
-
 func newEngine(spin bool) (*engine, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
 	e := &engine{epoll: epoll, watched: make(map[int32]*Socket)}
-	for i := range e.slots {
-		slot := &e.slots[i]
-		e.headers[i].Msghdr = unix.Msghdr{
-			Name: (*byte)(unsafe.Pointer(&slot.from)), Namelen: unix.SizeofSockaddrInet4,
-			Iov: &slot.iov, Iovlen: 1,
-			Control: (*byte)(unsafe.Pointer(&slot.gro)),
-		}
-	}
+	e.linkHeaders()
 	if !spin {
 		if e.parker, err = newParker(epoll); err != nil {
 			return nil, errors.Join(err, unix.Close(epoll))
@@ -136,31 +118,54 @@ func (e *engine) read(packets []Packet) (int, error) {
 		return 0, nil
 	}
 	packets = packets[:min(len(packets), maxBatch)]
-	n, err := e.readHot(packets)
+	if e.parker == nil {
+		return e.readSpinning(packets)
+	}
+	var n int
+	var err error
+	// All the sockets were empty when the waiter fell asleep, so it is fair to
+	// bet on the one that last had data.
+	if e.parker.takeSlept() && e.hot != nil && len(e.sockets) > 1 {
+		n, err = e.receive(e.hot, packets)
+	}
 	if n == 0 && err == nil {
 		n, err = e.sweep(packets)
 	}
-	if n > 0 && e.parker != nil {
+	if n > 0 {
 		e.parker.noteBusy()
 	}
 	return n, err
 }
 
-// readHot bets on the socket that last had data, when that is fair to the rest.
-func (e *engine) readHot(packets []Packet) (int, error) {
-	if e.hot == nil {
-		return 0, nil
+// readSpinning goes back to the hot socket between looks at the others, so that
+// its next datagram never waits for more than one of them.
+func (e *engine) readSpinning(packets []Packet) (int, error) {
+	if e.streak++; e.hot == nil || e.streak > hotStreak {
+		return e.sweep(packets)
 	}
-	if e.parker != nil {
-		// All the sockets were empty when the waiter fell asleep.
-		if len(e.sockets) > 1 && e.parker.takeSlept() {
-			return e.receive(e.hot, packets)
+	if len(e.watched) > 0 || len(e.sockets) == 1 {
+		if n, err := e.pollHot(packets); n > 0 || err != nil {
+			return n, err
 		}
-		return 0, nil
+		return e.sweep(packets)
 	}
-	if e.streak++; e.streak > hotStreak {
-		return 0, nil
+	hot := e.hot
+	for _, s := range e.sockets {
+		if s == hot {
+			continue
+		}
+		if n, err := e.pollHot(packets); n > 0 || err != nil {
+			return n, err
+		}
+		if n, err := e.receive(s, packets); n > 0 || err != nil {
+			return n, err
+		}
 	}
+	e.streak = 0
+	return 0, nil
+}
+
+func (e *engine) pollHot(packets []Packet) (int, error) {
 	for range hotPolls {
 		if e.idle {
 			packets = packets[:1] // the first datagram does not wait for a look for a second
@@ -199,46 +204,6 @@ func (e *engine) sweep(packets []Packet) (int, error) {
 				break // these packets must not be lost; a lasting fault will show again
 			}
 			return 0, err
-		}
-	}
-	return n, nil
-}
-
-// receive makes one recvmmsg call.
-func (e *engine) receive(s *Socket, packets []Packet) (int, error) {
-	for i := range packets {
-		buffer, slot := packets[i].Buffer, &e.slots[i]
-		if len(buffer) < minBuffer {
-			return 0, errShortBuffer
-		}
-		slot.iov.Base = &buffer[0]
-		slot.iov.SetLen(len(buffer))
-		e.headers[i].SetControllen(int(unsafe.Sizeof(slot.gro)))
-	}
-	count, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&e.headers)), uintptr(len(packets)), 0, 0, 0)
-	if errno == unix.EAGAIN || errno == unix.EINTR {
-		return 0, nil
-	}
-	if errno != 0 {
-		return 0, os.NewSyscallError("recvmmsg", errno)
-	}
-	e.hot = s
-	n := 0
-	for i := range int(count) {
-		header, slot := &e.headers[i], &e.slots[i]
-		size := int(header.length)
-		if size == 0 && s.member {
-			continue // see blankUnicast
-		}
-		p := &packets[n]
-		if n != i {
-			copy(p.Buffer, packets[i].Buffer[:size])
-		}
-		n++
-		p.Data, p.Segment = p.Buffer[:size], size
-		p.From, p.Link, p.Multicast = addrPort(&slot.from), s.link, s.member
-		if header.Controllen > 0 && slot.gro.Type == unix.UDP_GRO && slot.gro.size > 0 {
-			p.Segment = int(slot.gro.size)
 		}
 	}
 	return n, nil
