@@ -7,6 +7,7 @@ package capture
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"net/netip"
 	"time"
@@ -114,7 +115,7 @@ func (r *Reader) take(record []byte) error {
 
 func (r *Reader) recognise() (container, error) {
 	const remedy = "give a pcap or pcapng file, plain or compressed with gzip or zstd"
-	if err := r.in.NeedRecord(4); err == io.EOF {
+	if err := r.in.NeedRecord(4); errors.Is(err, io.EOF) {
 		return nil, r.in.Errorf("the input is empty; %s", remedy)
 	} else if err != nil {
 		return nil, err
