@@ -30,6 +30,7 @@ const (
 	headersSize   = 2 * headerSize
 	frameOverhead = 19
 	maxFrame      = frameOverhead + wire.MaxDatagram
+	noteSize      = frameOverhead + 8 // of a kindSynced frame
 	scanBytes     = 1 << 20
 )
 

@@ -94,7 +94,7 @@ func (s *Store) writeIndex(g *segment) error {
 	s.mu.Lock()
 	x.summary = g.summary
 	s.mu.Unlock()
-	if !g.recovered {
+	if x.size == x.synced+noteSize {
 		x.size = x.synced // without the last note, which no fsync has covered
 	}
 	b := x.encode(s.ID())
