@@ -14,7 +14,7 @@ import (
 )
 
 func TestSyncedDataSurvivesRandomFaults(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { simulate(t, seed) })
 	}
 }

@@ -44,14 +44,14 @@ type window struct {
 	sources []source
 }
 
-var windows = sync.Pool{New: func() any { return new(window) }}
+var windowPool = sync.Pool{New: func() any { return new(window) }}
 
 // Read gives yield the held datagrams of r in number order, until it returns
 // false. Damaged ones are skipped, dropped from Held and reported by Lost. The
 // slice is valid, and may be changed, during the call.
 func (s *Store) Read(id transport.StreamID, r wire.Range, yield func(n wire.Number, datagram []byte) bool) error {
-	w := windows.Get().(*window)
-	defer windows.Put(w)
+	w := windowPool.Get().(*window)
+	defer windowPool.Put(w)
 	for size := wire.Number(firstWindow); r.First <= r.Last; size = min(2*size, maxWindow) {
 		if !s.plan(w, id, r, size) {
 			break
