@@ -127,6 +127,15 @@ func (t *Tracker[N]) Reschedule(r Range[N], source uint8, due Time) {
 	}
 }
 
+// Postpone is like Reschedule, but makes nothing due sooner.
+func (t *Tracker[N]) Postpone(r Range[N], source uint8, due Time) {
+	for i := t.search(r.First); i < len(t.holes) && t.holes[i].First <= r.Last; i++ {
+		if h := &t.holes[i]; h.Tries > 0 && h.Source == source {
+			h.Due = max(h.Due, due)
+		}
+	}
+}
+
 // Refuse records that source does not have r. What was asked of it is due now.
 func (t *Tracker[N]) Refuse(r Range[N], source uint8, now Time) {
 	if len(t.holes) >= 2*MaxHoles {

@@ -1,5 +1,7 @@
 package transport
 
+import "net/netip"
+
 // NetworkStats counts what every role sees of the network, since it opened.
 type NetworkStats struct {
 	// Malformed counts foreign, truncated, corrupt and implausible datagrams.
@@ -37,4 +39,48 @@ type InterfaceStats struct {
 	OffloadFallbacks uint64
 	// ReceiveBuffer is the bytes that the kernel granted for each socket.
 	ReceiveBuffer int
+}
+
+// RepairStats counts what a publisher or logger has done for others.
+type RepairStats struct {
+	// Naks counts requests over UDP, and Throttled those cut short by a budget.
+	Naks, Throttled uint64
+	// Repairs counts datagrams sent again over UDP, and MulticastRepairs
+	// those of them that went to the whole group.
+	Repairs, MulticastRepairs uint64
+	// Replayed counts datagrams sent over TCP to nodes that were far behind.
+	Replayed uint64
+	// Gone counts the ranges that were asked for and could not be served.
+	Gone uint64
+	// Requesters says who asked, those with most NAKs first. It holds up to
+	// 4,096; any more share one entry with no address.
+	Requesters []Requester
+}
+
+// Requester is one node's requests for one topic.
+type Requester struct {
+	Addr            netip.AddrPort
+	Name, Topic     string
+	Naks, Datagrams uint64
+}
+
+// ReceiveStats counts the datagrams of a subscriber or logger.
+type ReceiveStats struct {
+	// Datagrams counts those accepted, by whatever way they came.
+	Datagrams uint64
+	// Repaired counts those of them that came as repairs over UDP, and
+	// Fetched those that came over TCP.
+	Repaired, Fetched uint64
+	// Missed counts datagrams that were found missing: lost on the network or,
+	// as far as InterfaceStats.Overflows says, in this host's socket buffer.
+	Missed uint64
+	// Deferred counts datagrams that arrived with no room for them, as the
+	// application or disk was too slow. They are fetched again later.
+	Deferred uint64
+	// GivenUp counts datagrams that could not be repaired.
+	GivenUp uint64
+	// Duplicates counts copies that were dropped, such as those of a B network.
+	Duplicates uint64
+	// Naks counts requests for repair over UDP.
+	Naks uint64
 }

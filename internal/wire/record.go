@@ -76,6 +76,20 @@ func AppendPrefix[K string | []byte](b []byte, key K, headers []transport.Header
 	return b
 }
 
+// AppendMessage appends the record of a message without headers. The sizes
+// that market data has take no loops.
+func AppendMessage(b []byte, key string, data []byte) []byte {
+	switch size := len(key) + len(data); {
+	case len(key) == 0 && size < 64:
+		b = append(b, byte(size<<1))
+	case len(key) > 0 && len(key) < 32 && size < 63:
+		b = append(append(b, byte((size+1)<<1|1), byte(len(key)<<2|formKey)), key...)
+	default:
+		b = AppendPrefix(b, key, nil, len(data))
+	}
+	return append(b, data...)
+}
+
 func varintSize(v int) int {
 	n := 1
 	for ; v >= 0x80; v >>= 7 {

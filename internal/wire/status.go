@@ -27,8 +27,7 @@ type Mark struct {
 	Next   transport.Sequence
 }
 
-// Status is what a node knows of a stream. From the publisher it is a
-// heartbeat, or with Ended the end marker.
+// Status is what a node knows of a stream. With Ended it is the end marker.
 type Status struct {
 	Descriptor
 	Last     Number // the highest datagram sent, as far as the sender knows
@@ -43,6 +42,8 @@ type Status struct {
 	Superseded bool
 	// WantAck asks loggers to sync and acknowledge at once.
 	WantAck bool
+	// Heartbeat means that this copy was sent to the stream's own group.
+	Heartbeat bool
 }
 
 const statusFixedSize = 2 + 3*16 + 6 + 7*8 + 2
@@ -58,7 +59,7 @@ func (s *Status) Append(b []byte) []byte {
 	b = appendTime(append64(b, s.Last), s.LastTime)
 	b = append64(append64(b, s.Mark.Number), s.Mark.Next)
 	b = appendTime(appendTime(b, s.Clock), s.Silence)
-	return appendText(append(b, bits(s.Ended, s.NoLog, s.Superseded, s.WantAck)), s.Topic)
+	return appendText(append(b, bits(s.Ended, s.NoLog, s.Superseded, s.WantAck, s.Heartbeat)), s.Topic)
 }
 
 // Parse decodes the status at the start of b and returns what follows it.
@@ -70,7 +71,7 @@ func (s *Status) Parse(b []byte) (rest []byte, err error) {
 	s.Last, s.LastTime = f.number(), f.time()
 	s.Mark = Mark{f.number(), transport.Sequence(f.bounded())}
 	s.Clock, s.Silence = f.time(), f.duration()
-	f.bits(&s.Ended, &s.NoLog, &s.Superseded, &s.WantAck)
+	f.bits(&s.Ended, &s.NoLog, &s.Superseded, &s.WantAck, &s.Heartbeat)
 	// A reused Status mostly sees the same topic again, which then costs nothing.
 	if topic := f.take(int(f.uint(1))); string(topic) != s.Topic || s.Topic == "" {
 		s.Topic = string(topic)

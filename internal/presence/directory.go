@@ -1,0 +1,191 @@
+package presence
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/wire"
+)
+
+const (
+	// MaxLoggers is how many loggers a node knows at once. Journals may take half.
+	MaxLoggers = 63
+
+	helloEvery = time.Second
+	// Answers to probes are spread and spaced, so that many probes share one.
+	answerJitter  = time.Millisecond
+	answerSpacing = 8 * time.Millisecond
+	// A logger that goes quiet is soon not waited for, but is still asked for a
+	// long time: it may be only a partition, and it may hold the only copy.
+	loggerAbsent    = 3500 * time.Millisecond
+	loggerForgotten = time.Minute
+	// A node that missed its timers for pauseGap was stopped. For pauseGrace
+	// afterwards, silence says nothing about the others.
+	pauseGap   = 1500 * time.Millisecond
+	pauseGrace = 2 * time.Second
+	// Discovery is over after settleFound once a logger has answered, else after settleAlone.
+	settleFound = 25 * time.Millisecond
+	settleAlone = 250 * time.Millisecond
+)
+
+// probeGaps are the waits between the probes of a new node.
+var probeGaps = [...]time.Duration{10 * time.Millisecond, 20 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond}
+
+// Route is a node's address on each network, as far as it is known.
+type Route [MaxNets]netip.AddrPort
+
+// Logger is another node that records streams.
+type Logger struct {
+	ID       wire.NodeID
+	Route    Route
+	Topics   pattern.Topics
+	Journal  bool
+	Left     bool
+	Holdoff  time.Duration
+	Revision wire.Revision
+	Heard    wire.Time
+
+	texts []string
+}
+
+// Present reports whether the logger is announcing itself.
+func (l *Logger) Present(now wire.Time) bool { return !l.Left && now.Sub(l.Heard) < loggerAbsent }
+
+type directory struct {
+	// Changes counts the loggers that were added or forgotten.
+	Changes int
+
+	loggers               [MaxLoggers]*Logger
+	started, ticked, woke wire.Time
+	lastHello, nextHello  wire.Time
+	probes                int
+}
+
+// Loggers returns the known loggers. A logger keeps its index, and unused ones are nil.
+func (e *Endpoint) Loggers() *[MaxLoggers]*Logger { return &e.loggers }
+
+// Settled reports whether the loggers that were there at the start have had time to answer.
+func (e *Endpoint) Settled(now wire.Time) bool {
+	age := now.Sub(e.started)
+	return e.probes > len(probeGaps) && age >= settleAlone ||
+		e.probes > 1 && age >= settleFound && slices.ContainsFunc(e.loggers[:], func(l *Logger) bool { return l != nil && !l.Journal })
+}
+
+// Groggy reports whether the node has just resumed from a pause, so that it
+// must not take silence for death.
+func (e *Endpoint) Groggy(now wire.Time) bool {
+	return now.Sub(e.ticked) > pauseGap || e.woke != 0 && now.Sub(e.woke) < pauseGrace
+}
+
+// Tick announces the node when that is due.
+func (e *Endpoint) Tick(now wire.Time) wire.Time {
+	if now.Sub(e.ticked) > pauseGap {
+		e.woke = now
+	}
+	e.ticked = now
+	if now < e.nextHello {
+		return e.nextHello
+	}
+	var want wire.Role
+	e.nextHello = now.Add(helloEvery - time.Duration(e.Rand.Int64N(int64(helloEvery/8))))
+	if e.probes <= len(probeGaps) {
+		if want = wire.RoleLogger; e.Role != wire.RolePublisher && !e.Journal {
+			want |= wire.RolePublisher
+		}
+		if e.Role == wire.RoleWatcher {
+			want |= wire.RoleSubscriber
+		}
+		if e.probes < len(probeGaps) {
+			e.nextHello = now.Add(probeGaps[e.probes])
+		}
+		e.probes++
+	}
+	e.hello(now, want, false)
+	for i, l := range e.loggers {
+		if l != nil && now.Sub(l.Heard) > loggerForgotten && !e.Groggy(now) {
+			e.loggers[i] = nil
+			e.Changes++
+		}
+	}
+	return e.nextHello
+}
+
+// Announce sends a Hello soon, for news that should not wait for the next one.
+func (e *Endpoint) Announce(now wire.Time) {
+	jitter := time.Duration(e.Rand.Int64N(int64(answerJitter)))
+	e.nextHello = min(e.nextHello, max(now.Add(jitter), e.lastHello.Add(answerSpacing)))
+}
+
+// Leave tells the others that the node is going.
+func (e *Endpoint) Leave(now wire.Time) { e.hello(now, 0, true) }
+
+func (e *Endpoint) hello(now wire.Time, want wire.Role, leaving bool) {
+	m := wire.Hello{
+		Role: e.Role, Want: want, Leaving: leaving, Journal: e.Journal, Holdoff: e.Holdoff,
+		Revision: e.Revision, Name: e.Network.Name, Topics: e.Topics.Within(wire.TopicRoom),
+	}
+	if e.Report != nil {
+		m.Report = e.Report(now, nil)
+	}
+	e.lastHello = now
+	e.Send(now, e.control, &m)
+}
+
+func (e *Endpoint) greeted(now wire.Time, in *Input, m *wire.Hello) {
+	// Publishers answer other nodes with their streams instead.
+	if m.Want&e.Role != 0 && (e.Role == wire.RoleLogger || m.Role == wire.RoleWatcher) {
+		e.Announce(now)
+	}
+	if m.Role != wire.RoleLogger || m.Journal && !slices.ContainsFunc(m.Topics, func(t string) bool { return t == "#" || e.Topics.Match(t) }) {
+		return
+	}
+	l := e.logger(now, in.Header.Sender(), m)
+	if l == nil {
+		return
+	}
+	if !slices.Equal(l.texts, m.Topics) {
+		topics, err := pattern.ParseTopics(m.Topics)
+		if err != nil {
+			e.Counts.Malformed++
+		}
+		l.Topics, l.texts = topics, m.Topics
+	}
+	l.Route[in.From.Net], l.Heard, l.Holdoff = in.From.At, now, m.Holdoff
+	l.Left, l.Revision = l.Left || m.Leaving, max(l.Revision, m.Revision)
+}
+
+// logger finds a logger, or adds it in a free place or that of the one absent longest.
+func (e *Endpoint) logger(now wire.Time, id wire.NodeID, m *wire.Hello) *Logger {
+	free, absent, journals := -1, -1, 0
+	for i, l := range e.loggers {
+		switch {
+		case l == nil:
+			if free < 0 {
+				free = i
+			}
+		case l.ID == id:
+			return l
+		case !l.Present(now):
+			if absent < 0 || l.Heard < e.loggers[absent].Heard {
+				absent = i
+			}
+		case l.Journal:
+			journals++
+		}
+	}
+	if free < 0 {
+		free = absent
+	}
+	if m.Leaving {
+		return nil
+	}
+	if free < 0 || m.Journal && journals >= MaxLoggers/2 {
+		e.Counts.OverLimit++
+		return nil
+	}
+	e.loggers[free] = &Logger{ID: id, Journal: m.Journal}
+	e.Changes++
+	return e.loggers[free]
+}

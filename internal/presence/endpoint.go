@@ -1,0 +1,194 @@
+package presence
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	warnEvery = 30 * time.Second
+	// netSilence is how long one network must be quiet to count as lost.
+	netSilence = 3 * time.Second
+)
+
+// Config describes a node.
+type Config struct {
+	Role    wire.Role
+	Journal bool
+	// Topics are what the node reads or records.
+	Topics pattern.Topics
+	// Network has passed Check, and its Name and Log are set.
+	Network transport.Network
+	// Addrs has the node's own socket on each network.
+	Addrs []netip.AddrPort
+	World World
+	// Rand is the only source of chance. Outside tests it is unpredictable.
+	Rand *rand.Rand
+}
+
+// Endpoint is a node's end of the control protocol.
+type Endpoint struct {
+	Config
+	ID    wire.NodeID
+	Codec wire.Codec
+	// Holdoff and Revision are announced in every Hello.
+	Holdoff  time.Duration
+	Revision wire.Revision
+	// Report, if set, appends the node's figures to each Hello.
+	Report func(now wire.Time, b []byte) []byte
+	// Counts is shared by the parts of the machine.
+	Counts transport.NetworkStats
+
+	directory
+	control  Addr
+	counter  wire.Number
+	replays  replayFilter
+	received [MaxNets]uint64
+	heard    [MaxNets]wire.Time
+	warned   map[string]wire.Time // keyed by constant messages
+
+	in      Input
+	bodies  [wire.TypePage + 1]wire.Body
+	origins []netip.AddrPort
+	out     []byte
+}
+
+// New returns an endpoint that announces itself at its first Tick.
+func New(c Config, now wire.Time) (*Endpoint, error) {
+	e := &Endpoint{Config: c, control: Addr{AllNets, c.Network.ControlGroup()}, warned: map[string]wire.Time{}}
+	e.ID = e.NewID()
+	e.Codec.SetSecrets(c.Network.Secrets)
+	for _, b := range []wire.Body{
+		&wire.Statuses{}, &wire.Hello{}, &wire.Nak{}, &wire.Refusal{}, &wire.Challenge{},
+		&wire.Ack{}, &wire.Query{}, &wire.Located{}, &wire.List{}, &wire.Page{},
+	} {
+		e.bodies[b.Type()] = b
+	}
+	e.started, e.ticked, e.heard = now, now, [MaxNets]wire.Time{now, now}
+	return e, c.World.Join(e.control.At)
+}
+
+// NewID returns a random version 4 UUID.
+func (e *Endpoint) NewID() (id [16]byte) {
+	for i := range id {
+		id[i] = byte(e.Rand.Uint32())
+	}
+	id[6], id[8] = id[6]&0x0F|0x40, id[8]&0x3F|0x80
+	return id
+}
+
+// Control returns the control group, on every network.
+func (e *Endpoint) Control() Addr { return e.control }
+
+// Encode returns a control datagram that is valid until the next call.
+func (e *Endpoint) Encode(now wire.Time, body wire.Body) []byte {
+	e.counter++
+	e.out = append(e.out[:0], make([]byte, wire.HeaderSize)...)
+	e.out = body.Append(wire.AppendOrigin(e.out, e.Addrs))
+	e.out = e.Codec.Finish(e.out, 0, &wire.Header{Type: body.Type(), Stream: transport.StreamID(e.ID), Number: e.counter, Time: now})
+	return e.out
+}
+
+// Send sends a control message.
+func (e *Endpoint) Send(now wire.Time, to Addr, body wire.Body) {
+	e.World.Send(to, e.Encode(now, body))
+}
+
+// Receive verifies and decodes a datagram. It returns nil, having counted
+// why, for one that the machine should not see.
+func (e *Endpoint) Receive(now wire.Time, from Source, datagram []byte) *Input {
+	in := &e.in
+	in.From, in.Datagram, in.Body = from, datagram, nil
+	var err error
+	if in.Payload, err = e.Codec.Open(datagram, &in.Header); err != nil {
+		e.refuse(now, err)
+		return nil
+	}
+	if in.Header.Type != wire.TypeData && !e.decode(now, in) {
+		return nil
+	}
+	e.received[from.Net]++
+	e.heard[from.Net] = now
+	if hello, ok := in.Body.(*wire.Hello); ok {
+		e.greeted(now, in, hello)
+	}
+	return in
+}
+
+func (e *Endpoint) decode(now wire.Time, in *Input) bool {
+	h := &in.Header
+	if h.Sender() == e.ID {
+		return false
+	}
+	if int(h.Type) >= len(e.bodies) || e.bodies[h.Type] == nil {
+		e.refuse(now, wire.ErrUnknown)
+		return false
+	}
+	origins, body, err := wire.ParseOrigin(in.Payload, e.origins[:0])
+	e.origins = origins
+	if err == nil {
+		err = e.bodies[h.Type].Parse(body)
+	}
+	if err != nil {
+		e.refuse(now, err)
+		return false
+	}
+	tcp := in.From.Via == ViaTCP
+	at := slices.IndexFunc(origins, func(a netip.AddrPort) bool {
+		return a == in.From.At || (tcp && a.Addr() == in.From.At.Addr())
+	})
+	if at < 0 || (!tcp && !e.replays.fresh(h.Sender(), in.From.Net, h.Number)) {
+		e.Counts.Replayed++
+		return false
+	}
+	in.From.At, in.Body = origins[at], e.bodies[h.Type]
+	return true
+}
+
+func (e *Endpoint) refuse(now wire.Time, err error) {
+	switch {
+	case errors.Is(err, wire.ErrSecret):
+		e.Counts.SecretMismatches++
+		e.Warn(now, "secret mismatch: another node uses a different secret, or only one of us has one; give every node the same secret file",
+			slog.String("from", e.in.From.At.String()))
+	case errors.Is(err, wire.ErrUnknown):
+		e.Counts.Unknown++
+	default:
+		e.Counts.Malformed++
+	}
+}
+
+// Warn logs a constant message, unless it did so in the last 30 seconds.
+func (e *Endpoint) Warn(now wire.Time, message string, attrs ...slog.Attr) {
+	if last, ok := e.warned[message]; !ok || now.Sub(last) >= warnEvery {
+		e.warned[message] = now
+		e.Network.Log.LogAttrs(context.Background(), slog.LevelWarn, message, attrs...)
+	}
+}
+
+// Stats returns the counts, with an entry for each network for the driver to complete.
+func (e *Endpoint) Stats(now wire.Time) transport.NetworkStats {
+	s := e.Counts
+	for _, l := range e.loggers {
+		if l != nil && l.Present(now) && !l.Journal {
+			s.Loggers++
+		}
+	}
+	for net := range e.Addrs {
+		other := MaxNets - 1 - net
+		s.Interfaces = append(s.Interfaces, transport.InterfaceStats{
+			Received: e.received[net],
+			Silent:   len(e.Addrs) > 1 && e.heard[other].Sub(e.heard[net]) > netSilence,
+		})
+	}
+	return s
+}
