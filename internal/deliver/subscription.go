@@ -1,0 +1,124 @@
+// Package deliver is the subscriber's protocol above recv: where each stream
+// starts, in what order streams are read, and how datagrams become messages and gaps.
+//
+// It has two halves. Subscription is a presence.Machine and runs under the
+// driver's lock. Reader belongs to the goroutine that receives, and takes that
+// lock only in Fill, once for many datagrams.
+package deliver
+
+import (
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/recv"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+// maxStreams bounds the streams that are being read or wait their turn.
+const maxStreams = 1 << 16
+
+// Config describes a subscription.
+type Config struct {
+	// Cursor says where to start. The subscription keeps it.
+	Cursor *Cursor
+	// Position, if its sequence is not 0, is where a new cursor starts.
+	Position transport.Position
+	// Replay means that the start is in the past, so loggers are heard before anything is delivered.
+	Replay bool
+	// Memory is the bytes of datagrams held for the reader.
+	Memory int
+	// Urgent topics are read before the others.
+	Urgent pattern.Topics
+	Burst  int
+	GiveUp time.Duration
+}
+
+// Subscription is a subscriber's state machine.
+type Subscription struct {
+	Config
+	Recv *recv.Receiver
+
+	ep      *presence.Endpoint
+	pool    pool
+	streams []*stream    // in the order met
+	ready   [2][]*stream // urgent, then the rest
+	fresh   []*stream    // not yet given a start
+	open    bool         // the start is settled, so streams may be placed
+	reorder bool         // who waits for whom must be worked out again
+	waiting int          // streams that wait for another
+	behind  bool
+	failure error
+	delays  Delays
+}
+
+// New starts a subscription.
+func New(ep *presence.Endpoint, c Config) (*Subscription, error) {
+	u := &Subscription{Config: c, ep: ep, open: !c.Replay, behind: c.Replay, pool: pool{free: c.Memory}}
+	config := recv.Config{Sink: u, MaxStreams: maxStreams, Burst: c.Burst, GiveUp: c.GiveUp}
+	if c.Position.Sequence == 0 && c.Cursor.At == 0 && c.Cursor.BeganAfter == 0 {
+		config.Since = c.Cursor.Since
+	}
+	var err error
+	u.Recv, err = recv.New(ep, config)
+	return u, err
+}
+
+// Receive implements presence.Machine.
+func (u *Subscription) Receive(now wire.Time, from presence.Source, datagram []byte) {
+	if from.Via == presence.ViaHangup {
+		u.Recv.Broken(now, from.Addr)
+	} else if in := u.ep.Receive(now, from, datagram); in != nil {
+		u.Recv.Handle(now, in)
+		if len(u.fresh) > 0 && u.open {
+			u.place(now)
+		}
+	}
+}
+
+// Tick implements presence.Machine.
+func (u *Subscription) Tick(now wire.Time) wire.Time {
+	due := u.Recv.Tick(now)
+	if !u.open && u.failure == nil && u.Recv.Settled() {
+		u.settle(now)
+	}
+	if len(u.fresh) > 0 && u.open {
+		u.place(now)
+		due = now
+	}
+	if u.reorder || u.waiting > 0 && u.soughtInVain() {
+		u.order(now)
+		due = now
+	}
+	return min(due, u.ep.Tick(now))
+}
+
+// Offer implements recv.Sink.
+func (u *Subscription) Offer(now wire.Time, s *recv.Stream) recv.Follower {
+	if (u.open || u.Position.Sequence == 0) && !u.wants(now, s) {
+		return nil
+	}
+	f := &stream{u: u, Stream: s, queue: 1}
+	if u.Urgent.Match(s.Topic) {
+		f.queue = 0
+	}
+	u.streams, u.fresh = append(u.streams, f), append(u.fresh, f)
+	return f
+}
+
+// Ready reports whether Fill may have something.
+func (u *Subscription) Ready() bool { return len(u.ready[0])+len(u.ready[1]) > 0 }
+
+func (u *Subscription) drop(f *stream) {
+	u.Recv.Remove(f.Stream)
+	f.release()
+	f.dropped, u.reorder = true, true
+	u.streams = slices.DeleteFunc(u.streams, func(other *stream) bool { return other == f })
+}
+
+// caughtUp reports whether all that has been heard of has been handed over.
+func (u *Subscription) caughtUp() bool {
+	return u.open && !slices.ContainsFunc(u.streams, func(f *stream) bool { return f.next <= f.Last || f.Finished() })
+}

@@ -1,0 +1,58 @@
+package recv
+
+import (
+	"time"
+
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/wire"
+)
+
+// listPatience is how long a logger's catalogue is waited for at the start.
+const listPatience = 2 * time.Second
+
+// catalogue is how far a logger's list of streams has been read. Reading it is
+// how a node learns of streams that it never heard.
+type catalogue struct {
+	listed  wire.Revision
+	current bool // the last page was the end
+	listAt  wire.Time
+}
+
+func (p *repairer) behind() bool {
+	return !p.logger.Left && (!p.current || p.listed < p.logger.Revision)
+}
+
+// Settled reports whether the streams that existed at the start are known, as far as they will be.
+func (r *Receiver) Settled() bool { return r.settled }
+
+func (r *Receiver) list(now wire.Time) {
+	settled := r.ep.Settled(now)
+	for _, p := range r.ranked {
+		if !p.behind() || r.ep.Journal {
+			continue
+		}
+		settled = settled && (p.current || p.silentFor(now, listPatience))
+		if now >= p.listAt {
+			m := wire.List{After: p.listed, Within: wire.MaxNumber, Topics: r.ep.Topics.Within(wire.TopicRoom)}
+			if r.Since != 0 {
+				m.Within = now.Sub(r.Since) + time.Second
+			}
+			var to presence.Addr
+			to, m.Cookie = p.ask(now)
+			r.ep.Send(now, to, &m)
+			p.listAt = now.Add(min(p.timeout()<<min(p.misses/2, 10), time.Second))
+		}
+		r.due = min(r.due, p.listAt)
+	}
+	r.settled = r.settled || settled
+}
+
+func (r *Receiver) paged(now wire.Time, from *repairer, in *presence.Input, m *wire.Page) {
+	if from.logger == nil || m.After != from.listed || m.Through < m.After {
+		return
+	}
+	for i := range m.Entries {
+		r.status(now, in, &m.Entries[i], 0)
+	}
+	from.listed, from.current, from.listAt, r.due = m.Through, m.Through >= m.Latest, now, now
+}

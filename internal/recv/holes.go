@@ -1,0 +1,234 @@
+package recv
+
+import (
+	"time"
+
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/nak"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	// triesEach is how often each repairer that may have a datagram is asked before it is given up.
+	triesEach = 8
+	// privateAfter tries, a multicast repair has evidently not reached this node.
+	privateAfter = 3
+	minBurst     = 16
+	// notYetWait is how long a repairer that expects a datagram is given to pass it on.
+	notYetWait = 5 * time.Millisecond
+	// netSkew is how long one network may trail the other before a hole is asked for anyway.
+	netSkew = 5 * time.Millisecond
+)
+
+// pass is one look at a stream's holes.
+type pass struct {
+	*Receiver
+	s       *Stream
+	now     wire.Time
+	window  wire.Range
+	room    int // datagrams that may still be asked for over UDP
+	sources []*repairer
+	to      *repairer // of the NAK being gathered
+}
+
+// repair asks for the holes that are due, all together, and gives up those beyond hope.
+func (r *Receiver) repair(now wire.Time, s *Stream) {
+	var sources [presence.MaxLoggers + 1]*repairer
+	p := pass{Receiver: r, s: s, now: now, window: s.follower.Window(), room: max(r.Burst/len(r.troubled), minBurst), sources: r.sources(s, sources[:0])}
+	for _, h := range s.Tracker.From(p.window.First) {
+		if h.First > p.window.Last {
+			break
+		}
+		if h.Tries > 0 && h.Due > now && h.Due != nak.Never {
+			p.room -= int(min(h.Len(), uint64(r.Burst)))
+		}
+	}
+	s.throttled = false
+	for n := p.window.First; ; {
+		holes := s.Tracker.From(n)
+		for len(holes) > 0 && holes[0].First <= p.window.Last && !p.isDue(&holes[0]) {
+			holes = holes[1:]
+		}
+		if len(holes) == 0 || max(holes[0].First, n) > p.window.Last {
+			break
+		}
+		h := holes[0]
+		h.First = max(h.First, n)
+		n = p.mend(h) + 1
+	}
+	p.sendNak()
+}
+
+// sources lists who may have the stream: loggers, then the publisher, then journals.
+func (r *Receiver) sources(s *Stream, into []*repairer) []*repairer {
+	for _, journals := range [...]bool{false, true} {
+		for _, p := range r.ranked {
+			if p.logger.Journal == journals && p.covers(s) {
+				into = append(into, p)
+			}
+		}
+		if !journals && s.publisher != nil && !s.publisher.left && !s.Superseded {
+			into = append(into, s.publisher)
+		}
+	}
+	return into
+}
+
+// isDue reports whether a hole needs attention now, and otherwise notes when it will.
+func (p *pass) isDue(h *nak.Hole[wire.Number]) bool {
+	due := h.Due
+	if h.Tries == 0 {
+		for _, net := range p.s.nets[:len(p.ep.Addrs)] {
+			if len(p.ep.Addrs) > 1 && net.highest < h.Last && p.now.Sub(net.heard) < pollAfter {
+				due = max(due, h.Noticed.Add(netSkew))
+			}
+		}
+	} else if p.GiveUp > 0 && due != nak.Never {
+		due = min(due, h.Asked.Add(p.GiveUp))
+	}
+	if due > p.now {
+		p.s.due = min(p.s.due, due)
+	}
+	return due <= p.now
+}
+
+// mend deals with the front of a hole, and returns the last number dealt with.
+func (p *pass) mend(h nak.Hole[wire.Number]) wire.Number {
+	var spare [presence.MaxLoggers + 1]*repairer
+	open := spare[:0]
+	for _, source := range p.sources {
+		if h.Refused&source.bit() == 0 {
+			open = append(open, source)
+		}
+	}
+	if cause, lost := p.verdict(&h, open); lost {
+		return p.giveUp(h, cause)
+	}
+	if len(open) == 0 {
+		// Nobody to ask yet. It counts as a try, so that the wait is bounded.
+		p.ask(h.Range, publisherSource, min(minTimeout<<min(h.Tries, 8), maxTimeout))
+		return h.Last
+	}
+	source := p.choose(&h, open)
+	part := wire.Range{First: h.First, Last: min(h.Last, p.window.Last)}
+	if part.Last < h.Last && part.First > p.window.First && part.Len() < minFetch {
+		return h.Last // wait for room for a worthwhile request
+	}
+	if part.Len() >= minFetch && source.canFetch(p.now) {
+		return p.fetch(p.now, p.s, source, part)
+	}
+	if p.room <= 0 {
+		p.s.throttled = true
+		return h.Last
+	}
+	part.Last = min(part.Last, part.First+wire.Number(p.room)-1)
+	p.room -= int(part.Len())
+	private := h.Tries >= privateAfter || p.now.Sub(p.s.heard) >= pollAfter || p.now.Sub(p.overflow) < maxTimeout
+	if source != p.to || private != p.nak.Private || len(p.nak.Ranges) == wire.MaxRanges {
+		p.sendNak()
+	}
+	p.to, p.nak.Private, p.nak.Ranges = source, private, append(p.nak.Ranges, part)
+	p.ask(part, source.source, min(source.timeout()<<min(h.Tries/len(open), 8), maxTimeout))
+	return part.Last
+}
+
+func (p *pass) ask(r wire.Range, source uint8, wait time.Duration) {
+	p.s.Tracker.Ask(r, source, p.now, p.now.Add(wait))
+	if p.GiveUp > 0 {
+		wait = min(wait, p.GiveUp)
+	}
+	p.s.due = min(p.s.due, p.now.Add(wait))
+}
+
+// verdict says whether a hole is lost, given the repairers that have not refused it.
+func (p *pass) verdict(h *nak.Hole[wire.Number], open []*repairer) (cause transport.Cause, lost bool) {
+	waited := p.now.Sub(h.Asked)
+	if h.Tries > 0 && p.GiveUp > 0 && waited >= p.GiveUp {
+		return transport.CauseDeadline, true
+	}
+	if !p.ep.Settled(p.now) || p.ep.Groggy(p.now) {
+		return "", false
+	}
+	unmet := p.s.publisher == nil && !p.s.Superseded && p.now.Sub(p.s.Alive) < staleAfter
+	if len(open) == 0 && len(p.sources) > 0 && !unmet {
+		return transport.CauseExpired, true
+	}
+	silent := len(open) > 0
+	for _, source := range open {
+		silent = silent && source.silentFor(p.now, patience)
+	}
+	return transport.CauseUnanswered, h.Tries >= triesEach*max(len(open), 1) && (silent || waited >= patience)
+}
+
+// giveUp drops a hole. When that is for want of an answer, the unasked rest of
+// the same run goes with it if it has waited as long: else a node could fall
+// behind for good by giving up more slowly than data comes.
+func (p *pass) giveUp(h nak.Hole[wire.Number], cause transport.Cause) wire.Number {
+	lost := h.Range
+	if rest := p.s.Tracker.From(h.Last + 1); cause != transport.CauseExpired && len(rest) > 0 {
+		if next := &rest[0]; next.First == h.Last+1 && next.Tries == 0 && next.Noticed == h.Noticed && h.Len() >= minBurst {
+			lost.Last = next.Last
+		}
+	}
+	p.Counts.GivenUp += lost.Len()
+	p.s.Tracker.Drop(lost)
+	p.s.follower.Lose(p.now, lost, cause)
+	return lost.Last
+}
+
+// choose picks whom to ask: the healthy in turn, and after some tries everyone.
+func (p *pass) choose(h *nak.Hole[wire.Number], open []*repairer) *repairer {
+	var spare [presence.MaxLoggers + 1]*repairer
+	healthy := spare[:0]
+	for _, source := range open {
+		if source.challenged && h.Tries > 0 && source.source == h.Source {
+			return source
+		}
+		if !source.suspect(p.now) {
+			healthy = append(healthy, source)
+		}
+	}
+	if len(healthy) > 0 && h.Tries < privateAfter*len(healthy) {
+		open = healthy
+	}
+	for i, source := range open {
+		if h.Tries > 0 && source.source == h.Source {
+			return open[(i+1)%len(open)]
+		}
+	}
+	return open[0]
+}
+
+func (p *pass) sendNak() {
+	if len(p.nak.Ranges) == 0 {
+		return
+	}
+	to, cookie := p.to.ask(p.now)
+	p.nak.Cookie, p.nak.Stream, p.nak.Logger = cookie, p.s.Stream, p.ep.Role == wire.RoleLogger
+	p.ep.Send(p.now, to, &p.nak)
+	p.nak.Ranges = p.nak.Ranges[:0]
+	p.Counts.Naks++
+}
+
+func (r *Receiver) refused(now wire.Time, from *repairer, via presence.Source, m *wire.Refusal) {
+	if m.Done && via.Via == presence.ViaTCP {
+		r.fetched(now, from)
+	}
+	s := r.streams[m.Stream]
+	if s == nil || r.source(s, from.source) != from {
+		return
+	}
+	for _, gone := range m.Gone {
+		s.Tracker.Refuse(gone, from.source, now)
+	}
+	if !r.fetching(s, from) {
+		for _, later := range m.NotYet {
+			s.Tracker.Postpone(later, from.source, now.Add(notYetWait+from.timeout()))
+		}
+	}
+	if m.Mark.Next != 0 && m.Mark.Number <= s.Last {
+		s.follower.Marked(m.Mark)
+	}
+	r.Poke(s, now)
+}

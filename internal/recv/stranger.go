@@ -1,0 +1,145 @@
+package recv
+
+import (
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	maxStrangers = 4096
+	maxIgnored   = 1 << 14
+	// maxEarly bounds the bytes kept of streams that have not been started. The rest is repaired later.
+	maxEarly = 8 << 20
+	// A stranger is asked about after strangerWait, and then at doubling intervals.
+	strangerWait  = 2 * time.Millisecond
+	strangerTries = 10
+)
+
+// strangers are the streams that have been heard or named but not started.
+type strangers struct {
+	unknown map[transport.StreamID]*stranger
+	queue   []*stranger // the same, in a repeatable order
+	ignored presence.Recent[transport.StreamID, bool]
+	early   int // bytes
+}
+
+type stranger struct {
+	id                       transport.StreamID
+	early                    []presence.Input
+	askAt                    wire.Time
+	tries                    int
+	superseded, awaitJournal bool
+}
+
+// Seeking reports whether the receiver is still trying to learn of a stream.
+func (r *Receiver) Seeking(id transport.StreamID) bool { return r.unknown[id] != nil }
+
+func (r *Receiver) stranger(now wire.Time, id transport.StreamID) *stranger {
+	if x := r.unknown[id]; x != nil {
+		return x
+	}
+	if _, ignored := r.ignored.Get(id); ignored {
+		return nil
+	}
+	if len(r.queue) >= maxStrangers {
+		r.ep.Counts.OverLimit++
+		return nil
+	}
+	x := &stranger{id: id, askAt: now.Add(strangerWait)}
+	r.unknown[id], r.queue, r.due = x, append(r.queue, x), min(r.due, x.askAt)
+	return x
+}
+
+// keepEarly holds a datagram until it is known whether, and from where, its stream is wanted.
+func (r *Receiver) keepEarly(now wire.Time, s *Stream, in *presence.Input) {
+	if in.Header.Repair {
+		return
+	}
+	if s != nil {
+		s.heard, s.Alive = now, now
+	}
+	x := r.stranger(now, in.Header.Stream)
+	if x == nil || r.early+earlyCost(in) > maxEarly {
+		return
+	}
+	r.early += earlyCost(in)
+	kept := *in
+	kept.Datagram, kept.Payload = slices.Clone(in.Datagram), slices.Clone(in.Payload)
+	x.early = append(x.early, kept)
+}
+
+func earlyCost(in *presence.Input) int { return 256 + len(in.Datagram) + len(in.Payload) }
+
+func (r *Receiver) takeEarly(now wire.Time, s *Stream) {
+	if x := r.unknown[s.Stream]; x != nil {
+		early := x.early
+		r.forget(x)
+		for i := range early {
+			r.data(now, &early[i])
+		}
+	}
+}
+
+func (r *Receiver) forget(x *stranger) {
+	for i := range x.early {
+		r.early -= earlyCost(&x.early[i])
+	}
+	x.early = nil
+	delete(r.unknown, x.id)
+}
+
+// meet offers a stream that is not being followed.
+func (r *Receiver) meet(now wire.Time, status *wire.Status) *Stream {
+	x := r.unknown[status.Stream]
+	var s *Stream
+	if r.ep.Journal || r.ep.Topics.Match(status.Topic) {
+		s = r.Adopt(now, status)
+	}
+	if s == nil {
+		if x != nil {
+			r.forget(x)
+		}
+		r.ignored.Put(status.Stream, true, maxIgnored)
+		return nil
+	}
+	r.ignored.Delete(status.Stream)
+	if x != nil && x.superseded {
+		r.supersede(now, s, x.awaitJournal)
+	} else if s.dead(now) && !s.Ended {
+		r.sweepAt = min(r.sweepAt, now.Add(strangerWait))
+		r.due = min(r.due, r.sweepAt)
+	}
+	return s
+}
+
+// askStrangers asks the publisher, by way of the control group, and the loggers.
+func (r *Receiver) askStrangers(now wire.Time) {
+	r.queue = slices.DeleteFunc(r.queue, func(x *stranger) bool {
+		if r.unknown[x.id] != x {
+			return true
+		}
+		if r.streams[x.id] != nil {
+			return false // known, and waiting to be started
+		}
+		if now >= x.askAt {
+			if x.tries++; x.tries > strangerTries {
+				r.forget(x)
+				return true
+			}
+			x.askAt = now.Add(strangerWait << x.tries)
+			query := &wire.Query{Stream: x.id}
+			if !x.superseded {
+				r.ep.Send(now, r.ep.Control(), query)
+			}
+			for _, p := range r.ranked {
+				r.query(now, p, query)
+			}
+		}
+		r.due = min(r.due, x.askAt)
+		return false
+	})
+}
