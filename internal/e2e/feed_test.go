@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/seqcast/seqcast/internal/rig"
+	"github.com/seqcast/seqcast/logger"
+	"github.com/seqcast/seqcast/publisher"
+	"github.com/seqcast/seqcast/subscriber"
+	"github.com/seqcast/seqcast/testnet"
+)
+
+func TestLossyFeedIsRepairedByTheLoggerAlone(t *testing.T) {
+	bothModes(t, func(t *testing.T, net *testnet.Network) {
+		const count = 200_000
+		p, l, s := net.Host("pub"), net.Host("log"), net.Host("sub")
+		loss := s.Loss(0.05)
+		l.Loss(0.05)
+		p.Loss(0.05)
+		net.Partition(p, s, testnet.Unicast)
+		log := rig.Logger(t, l, logger.Config{})
+		sub := rig.Subscriber(t, s, subscriber.Config{Topics: []string{"md.*"}})
+		pub := rig.Publisher(t, p, publisher.Config{Rate: 500_000})
+		go rig.Publish(t, rig.Topic(t, pub, "md.feed"), count, 32)
+		rig.Expect(t, sub, 1, count, 32)
+		require.NotZero(t, loss.Hits())
+		require.NotZero(t, log.Stats().Repair.Repairs)
+	})
+}
+
+func TestLossyFeedIsRepairedByThePublisherWithNoLogger(t *testing.T) {
+	bothModes(t, func(t *testing.T, net *testnet.Network) {
+		const count = 200_000
+		p, s := net.Host("pub"), net.Host("sub")
+		s.Loss(0.05)
+		p.Loss(0.05)
+		sub := rig.Subscriber(t, s, subscriber.Config{Topics: []string{"feed"}})
+		pub := rig.Publisher(t, p, publisher.Config{Rate: 500_000})
+		go rig.Publish(t, rig.Topic(t, pub, "feed"), count, 32)
+		rig.Expect(t, sub, 1, count, 32)
+		require.NotZero(t, pub.Stats().Repair.Repairs)
+	})
+}
+
+func TestNewSubscriberReadsAFeedFromTheStartAfterItsPublisherHasGone(t *testing.T) {
+	bothModes(t, func(t *testing.T, net *testnet.Network) {
+		const count = 200_000
+		p, l, s := net.Host("pub"), net.Host("log"), net.Host("sub")
+		dir := t.TempDir()
+		log := rig.Logger(t, l, logger.Config{Dir: dir})
+		pub := rig.Publisher(t, p, publisher.Config{})
+		topic := rig.Topic(t, pub, "feed")
+		rig.Publish(t, topic, count, 100)
+		require.NoError(t, topic.WaitStable(rig.Context(t), topic.Last(), 1))
+		require.NoError(t, pub.Close())
+		require.NoError(t, log.Close())
+		rig.Logger(t, l, logger.Config{Dir: dir})
+		sub := rig.Subscriber(t, s, subscriber.Config{Topics: []string{"feed"}, From: subscriber.FromStart()})
+		rig.Expect(t, sub, 1, count, 100)
+		require.NotZero(t, sub.Stats().Receive.Fetched)
+	})
+}

@@ -1,0 +1,116 @@
+// Package logger records streams to disk, and repairs and replays them for others.
+//
+// Loggers need no configuration to be found, and no leader: run any number,
+// each with a directory of its own. They fill each other's holes.
+package logger
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/archive"
+	"github.com/seqcast/seqcast/internal/node"
+	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/store"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	defaultMemory = 64 << 20
+	minBytes      = 64 << 10
+)
+
+// Config describes a Logger. Only Dir is required.
+type Config struct {
+	Network transport.Network
+	// Dir holds the log. It is made if need be, and locked while the logger runs.
+	Dir string
+	// Topics are the names and patterns to record. None means all.
+	Topics []string
+	// Retain and MaxBytes make the oldest data expire. Zero means no limit.
+	Retain   time.Duration
+	MaxBytes int64
+	// Memory is the bytes of recent data that are served without the disk.
+	// The default is 64 MiB. Up to 64 MiB more may wait to be written.
+	Memory int
+}
+
+// Logger is a running logger. Its methods are safe from many goroutines.
+type Logger struct {
+	archive *archive.Archive
+	close   func() error
+}
+
+// Open starts a logger, which runs until Close.
+func Open(c Config) (*Logger, error) {
+	switch {
+	case c.Dir == "":
+		return nil, fmt.Errorf("%w logger: it needs a directory for its log", transport.ErrInvalid)
+	case c.Retain < 0 || c.Memory < 0:
+		return nil, fmt.Errorf("%w logger: retention and memory cannot be negative; 0 is the default", transport.ErrInvalid)
+	case c.MaxBytes != 0 && c.MaxBytes < minBytes:
+		return nil, fmt.Errorf("%w size limit of %d bytes: use at least %d, or 0 for none", transport.ErrInvalid, c.MaxBytes, minBytes)
+	case len(c.Topics) == 0:
+		c.Topics = []string{"#"}
+	}
+	topics, err := pattern.ParseTopics(c.Topics)
+	if err != nil {
+		return nil, err
+	}
+	a, err := archive.Open(archive.Config{
+		Node: node.Config{Network: c.Network, Topics: topics}, Dir: c.Dir,
+		Store: store.Options{Retain: c.Retain, MaxBytes: c.MaxBytes}, Memory: cmp.Or(c.Memory, defaultMemory),
+	})
+	if err != nil {
+		return nil, err
+	}
+	l := &Logger{a, sync.OnceValue(a.Close)}
+	a.Node.Enter()
+	a.Node.Endpoint.Report = l.report
+	a.Node.Exit()
+	return l, nil
+}
+
+// Close stops the logger and syncs what it has received.
+func (l *Logger) Close() error { return l.close() }
+
+// SetSecrets replaces the secrets of a sealed logger, to rotate them with no downtime.
+func (l *Logger) SetSecrets(secrets []transport.Secret) error {
+	return l.archive.Node.SetSecrets(secrets)
+}
+
+// Stats is a logger's counters since it opened, and the state of its log.
+type Stats struct {
+	Network transport.NetworkStats
+	Receive transport.ReceiveStats
+	Repair  transport.RepairStats
+	// Streams is the size of the catalogue, and Missing the datagrams of
+	// those streams that the logger knows of and has not got.
+	Streams int
+	Missing uint64
+	// DiskBytes is the size of the log, and QueuedBytes what waits to be written.
+	DiskBytes, QueuedBytes int64
+	// Damaged counts the damaged places found in the log.
+	Damaged uint64
+	// DiskError is why the log is not being written, or nil.
+	DiskError error
+}
+
+// Stats returns the current figures.
+func (l *Logger) Stats() Stats {
+	l.archive.Node.Enter()
+	defer l.archive.Node.Unlock()
+	return l.stats()
+}
+
+func (l *Logger) stats() Stats {
+	r := l.archive.Recorder
+	disk := r.Store.Stats()
+	return Stats{
+		Network: l.archive.Node.Stats(), Receive: r.Recv.Counts, Repair: r.Server.Stats(),
+		Streams: disk.Streams, Missing: r.Missing(), DiskBytes: disk.Bytes, QueuedBytes: int64(disk.Queued),
+		Damaged: disk.Damaged, DiskError: r.Failure(),
+	}
+}

@@ -1,0 +1,245 @@
+// Package publisher sends messages to topics by reliable multicast.
+//
+// A publisher never waits for a subscriber. It keeps a window of what it has
+// sent, from which it repairs losses when no logger does.
+package publisher
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/node"
+	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/send"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/multicast"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	defaultWindow = 128 << 20
+	minWindow     = 64 << 10
+	defaultLinger = 5 * time.Second
+	maxDSCP       = 63
+)
+
+// Config describes a Publisher. The zero value works.
+type Config struct {
+	Network transport.Network
+	// Window is the bytes of recent data kept for repair, for all topics
+	// together. The default is 128 MiB, taken as it is needed.
+	Window int
+	// Rate, if not 0, limits the messages a second of all topics together.
+	// Publish and Send then wait their turn.
+	Rate float64
+	// Compress compresses large messages, batches and bursts with zstd.
+	Compress bool
+	// Stable, if not 0, keeps each message in the window until this many
+	// loggers have synced it. A full window then makes Publish and Send wait.
+	Stable int
+	// Journal, if set, is a directory in which the publisher records its own
+	// streams, up to JournalBytes (by default 1 GiB). After a crash, what was
+	// synced there is delivered before the new run's messages. The window
+	// keeps each message until the journal has it, as for Stable.
+	Journal      string
+	JournalBytes int64
+	// NoLog lists the topics and patterns that loggers must not record.
+	NoLog []string
+	// DSCP gives topics a class from 1 to 63 in the IP header, for switches that prioritise.
+	DSCP map[string]uint8
+	// Linger bounds how long Close waits for loggers and repairs. The default is 5 seconds.
+	Linger time.Duration
+}
+
+// Publisher sends to any number of topics. Its methods, and those of its
+// topics, are safe from many goroutines. They share one lock, so open several
+// publishers to use several cores.
+type Publisher struct {
+	node    *node.Node
+	sender  *send.Sender
+	config  Config
+	noLog   pattern.Topics
+	limiter *limiter
+	journal *journal
+	close   func() error
+
+	// Under the node's lock:
+	sockets [maxDSCP + 1][]*multicast.Socket // for each class, one on each network
+	topics  map[string]*Topic
+	closing bool
+	acks    uint64
+	acked   chan struct{} // closed at the next acknowledgement; nil if nobody waits
+}
+
+// Open starts a publisher.
+func Open(c Config) (*Publisher, error) {
+	c.Window, c.Linger = cmp.Or(c.Window, defaultWindow), cmp.Or(c.Linger, defaultLinger)
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	noLog, err := pattern.ParseTopics(c.NoLog)
+	if err != nil {
+		return nil, err
+	}
+	n, err := node.Open(node.Config{Network: c.Network, Role: wire.RolePublisher})
+	if err != nil {
+		return nil, err
+	}
+	p := &Publisher{node: n, config: c, noLog: noLog, limiter: newLimiter(c.Rate), topics: map[string]*Topic{}}
+	p.close = sync.OnceValue(p.shutDown)
+	p.sender = send.New(n.Endpoint, send.Config{Datagram: n.Datagram(), Window: c.Window, Stable: c.Stable, Journal: c.Journal != "", Output: p.output})
+	hooks := node.Hooks{Ticked: p.wakeWaiters}
+	if c.Journal != "" {
+		if p.journal, err = openJournal(c, n.Endpoint); err != nil {
+			n.Close()
+			return nil, err
+		}
+		hooks.Heartbeat = func(datagram []byte) { p.journal.feed(datagram, len(datagram)) }
+	}
+	n.Endpoint.Report = p.report
+	n.Start(p.sender, hooks)
+	n.Serve(p.sender.Server)
+	n.Go(n.Run)
+	return p, nil
+}
+
+func (c *Config) check() error {
+	switch {
+	case c.Window < minWindow:
+		return fmt.Errorf("%w window of %d bytes: use at least %d, or 0 for the default", transport.ErrInvalid, c.Window, minWindow)
+	case !(c.Rate >= 0) || c.Rate > 0 && c.Rate < minRate:
+		return fmt.Errorf("%w rate %v: give messages a second, at least %v, or 0 for no limit", transport.ErrInvalid, c.Rate, minRate)
+	case c.Stable < 0 || c.Stable > presence.MaxLoggers:
+		return fmt.Errorf("%w stability %d: give a number of loggers up to %d", transport.ErrInvalid, c.Stable, presence.MaxLoggers)
+	case c.Linger < 0 || c.JournalBytes < 0:
+		return fmt.Errorf("%w publisher: linger and journal size cannot be negative; 0 is the default", transport.ErrInvalid)
+	}
+	for topic, class := range c.DSCP {
+		if err := transport.CheckTopic(topic); err != nil {
+			return err
+		}
+		if class > maxDSCP {
+			return fmt.Errorf("%w DSCP class %d for topic %q: use 0 to %d", transport.ErrInvalid, class, topic, maxDSCP)
+		}
+	}
+	return nil
+}
+
+// Topic returns the topic with this name, and starts its stream if it has none.
+func (p *Publisher) Topic(name string) (*Topic, error) {
+	if err := transport.CheckTopic(name); err != nil {
+		return nil, err
+	}
+	now := p.node.Enter()
+	defer p.node.Exit()
+	if p.closing {
+		return nil, fmt.Errorf("publisher: %w", transport.ErrClosed)
+	}
+	if t := p.topics[name]; t != nil {
+		return t, nil
+	}
+	o := send.Options{Topic: name, NoLog: p.noLog.Match(name), Compress: p.config.Compress, Class: p.config.DSCP[name]}
+	if err := p.openSockets(o.Class); err != nil {
+		return nil, err
+	}
+	if p.journal != nil && !o.NoLog {
+		o.Predecessor = p.journal.latest(name)
+	}
+	stream, err := p.sender.Open(now, o)
+	if err != nil {
+		return nil, err
+	}
+	t := &Topic{p: p, node: p.node, stream: stream, limiter: p.limiter, logged: !o.NoLog}
+	p.topics[name] = t
+	return t, nil
+}
+
+// openSockets makes the sockets that live data of a class leaves by. They are
+// not the node's own, so that a queue of data never delays a repair.
+func (p *Publisher) openSockets(class uint8) error {
+	for _, link := range p.node.Links[len(p.sockets[class]):] {
+		socket, err := link.Listen(0)
+		if err != nil {
+			return err
+		}
+		if class != 0 {
+			if err := socket.SetDSCP(class); err != nil {
+				return errors.Join(err, socket.Close())
+			}
+		}
+		p.sockets[class] = append(p.sockets[class], socket)
+	}
+	return nil
+}
+
+func (p *Publisher) output(s *send.Stream, datagrams []byte, segment int) wire.Time {
+	for _, socket := range p.sockets[s.Class] {
+		if err := socket.Send(s.Group(), datagrams, segment); err != nil {
+			p.node.SendFailed(err)
+		}
+	}
+	if p.journal != nil {
+		p.journal.feed(datagrams, segment)
+	}
+	return p.node.Now()
+}
+
+// SetSecrets replaces the secrets of a sealed publisher, to rotate them with no downtime.
+func (p *Publisher) SetSecrets(secrets []transport.Secret) error {
+	if p.journal != nil {
+		if err := p.journal.Node.SetSecrets(secrets); err != nil {
+			return err
+		}
+	}
+	return p.node.SetSecrets(secrets)
+}
+
+// Close sends what is pending and ends the streams. It then waits, up to
+// Linger, until a logger has synced them or, with no logger, until subscribers
+// have stopped asking for repairs. To be sure of loggers, use WaitStable first.
+func (p *Publisher) Close() error { return p.close() }
+
+func (p *Publisher) shutDown() error {
+	now := p.node.Enter()
+	p.closing = true
+	for _, s := range p.sender.Streams() {
+		p.sender.End(now, s)
+	}
+	p.node.Exit()
+	for deadline := time.Now().Add(p.config.Linger); !p.drained(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			p.node.Endpoint.Network.Log.Warn("closing although a logger has not confirmed everything, or repairs are still asked for", slog.Duration("linger", p.config.Linger))
+			break
+		}
+	}
+	p.node.Close()
+	for _, sockets := range p.sockets {
+		for _, socket := range sockets {
+			socket.Close()
+		}
+	}
+	if p.journal != nil {
+		return p.journal.Close()
+	}
+	return nil
+}
+
+func (p *Publisher) drained() bool {
+	now := p.node.Enter()
+	defer p.node.Exit()
+	lastRequest := p.sender.Server.LastRequest
+	if p.journal != nil {
+		lastRequest = max(lastRequest, now.Add(-p.journal.quiet()))
+	}
+	for _, s := range p.sender.Streams() {
+		if !p.sender.Drained(now, s, lastRequest) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,64 @@
+package publisher
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	minRate = 0.001
+	// rateSlack is how much lost time may be made up in a burst. Sleeps overshoot by about a millisecond.
+	rateSlack = 10 * time.Millisecond
+)
+
+// limiter spaces messages. It reads the clock only when the last reading does not already allow one.
+type limiter struct {
+	mu       sync.Mutex
+	interval float64 // nanoseconds a message
+	start    time.Time
+	now      time.Duration
+	next     time.Duration // when the next message may go
+	fraction float64       // of a nanosecond, on top of next
+}
+
+func newLimiter(rate float64) *limiter {
+	if rate == 0 {
+		return nil
+	}
+	return &limiter{interval: float64(time.Second) / rate}
+}
+
+func (l *limiter) wait(ctx context.Context, closed <-chan struct{}, count int) error {
+	l.mu.Lock()
+	if l.start.IsZero() {
+		l.start = time.Now()
+	}
+	if l.next > l.now {
+		l.now = time.Since(l.start)
+		l.next = max(l.next, l.now-rateSlack)
+	}
+	delay := l.next - l.now
+	step := l.fraction + float64(count)*l.interval
+	l.next, l.fraction = l.next+time.Duration(step), step-float64(time.Duration(step))
+	l.mu.Unlock()
+	if delay <= 0 {
+		return nil
+	}
+	if delay < rateSlack {
+		time.Sleep(delay) // too short to be worth a timer's allocation
+		return nil
+	}
+	timer := time.NewTimer(delay)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-closed:
+		return transport.ErrClosed
+	}
+}

@@ -1,0 +1,90 @@
+package publisher
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/seqcast/seqcast/internal/send"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+// Stable returns the position up to which every message is synced to disk on k
+// distinct loggers, and in the journal if there is one.
+func (t *Topic) Stable(k int) transport.Position {
+	t.node.Lock()
+	defer t.node.Unlock()
+	return t.position(t.p.sender.StableAt(t.stream, k))
+}
+
+// WaitStable waits until Stable(k) has reached pos. With a journal, k may be 0
+// to wait for that alone. An error that wraps the context's says how far it got.
+func (t *Topic) WaitStable(ctx context.Context, pos transport.Position, k int) error {
+	switch last := t.Last(); {
+	case pos.Stream != last.Stream || pos.Sequence > last.Sequence:
+		return fmt.Errorf("%w position %s: topic %q has published up to %s", transport.ErrInvalid, pos, t.stream.Topic(), last)
+	case k < 0 || k == 0 && t.p.journal == nil:
+		return fmt.Errorf("%w stability %d: wait for at least one logger, or open a journal", transport.ErrInvalid, k)
+	case !t.logged:
+		return fmt.Errorf("%w wait: topic %q is in NoLog, so it never becomes stable", transport.ErrInvalid, t.stream.Topic())
+	}
+	var reached transport.Sequence
+	var loggers int
+	err := t.p.await(ctx, t.stream, func(wire.Time) bool {
+		reached, loggers = t.p.sender.StableAt(t.stream, k), t.stream.Loggers()
+		return reached >= pos.Sequence
+	})
+	if err != nil {
+		return fmt.Errorf("topic %q is stable on %d loggers only up to sequence %d of %d, and %d loggers have answered; check that enough are running and reachable: %w",
+			t.stream.Topic(), k, reached, pos.Sequence, loggers, err)
+	}
+	return nil
+}
+
+// await urges the loggers of a stream, or of all if it is nil, and calls done
+// under the lock after each acknowledgement, until it reports true.
+func (p *Publisher) await(ctx context.Context, stream *send.Stream, done func(now wire.Time) bool) error {
+	now := p.node.Enter()
+	defer p.node.Exit()
+	if done(now) {
+		return nil
+	}
+	streams := []*send.Stream{stream}
+	if stream == nil {
+		streams = slices.DeleteFunc(slices.Clone(p.sender.Streams()), func(s *send.Stream) bool { return !s.Pinned() })
+	}
+	for _, s := range streams {
+		p.sender.Await(now, s)
+		defer p.sender.Release(s)
+	}
+	for {
+		if p.acked == nil {
+			p.acked = make(chan struct{})
+		}
+		acked := p.acked
+		p.node.Exit()
+		var err error
+		select {
+		case <-acked:
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-p.node.Done():
+			err = transport.ErrClosed
+		}
+		if done(p.node.Enter()) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (p *Publisher) wakeWaiters() {
+	if p.acks != p.sender.Acks {
+		if p.acks = p.sender.Acks; p.acked != nil {
+			close(p.acked)
+			p.acked = nil
+		}
+	}
+}

@@ -1,0 +1,40 @@
+package publisher
+
+import "github.com/seqcast/seqcast/transport"
+
+// Stats is a publisher's counters since it opened.
+type Stats struct {
+	Network transport.NetworkStats
+	Repair  transport.RepairStats
+	// Messages counts those published. Datagrams and Bytes count what carried
+	// them the first time, on one network.
+	Messages, Datagrams, Bytes uint64
+	// Streams lists the streams that are open or have just ended.
+	Streams []StreamStats
+}
+
+// StreamStats is how far a stream has come.
+type StreamStats struct {
+	Topic  string
+	Stream transport.StreamID
+	// Last is the last sequence published. Stable is the last one that is
+	// stable on Config.Stable loggers, or on one if that is 0.
+	Last, Stable transport.Sequence
+	Ended        bool
+}
+
+// Stats returns the current figures.
+func (p *Publisher) Stats() Stats {
+	p.node.Enter()
+	defer p.node.Unlock()
+	return p.stats()
+}
+
+func (p *Publisher) stats() Stats {
+	counts := p.sender.Counts()
+	stats := Stats{Network: p.node.Stats(), Repair: p.sender.Server.Stats(), Messages: counts.Messages, Datagrams: counts.Datagrams, Bytes: counts.Bytes}
+	for _, s := range p.sender.Streams() {
+		stats.Streams = append(stats.Streams, StreamStats{s.Topic(), s.ID(), s.Last(), p.sender.StableAt(s, max(p.config.Stable, 1)), s.Ended()})
+	}
+	return stats
+}

@@ -1,0 +1,117 @@
+package publisher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/node"
+	"github.com/seqcast/seqcast/internal/send"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+// publishPatience is how long Publish, which has no context, waits for room in the window.
+const publishPatience = 10 * time.Second
+
+// ErrWindowFull is wrapped by the error of a Publish or Send that gave up
+// waiting for loggers to sync earlier messages. It needs Config.Stable or Config.Journal.
+var ErrWindowFull = send.ErrFull
+
+// Topic is a publisher's stream on one topic.
+type Topic struct {
+	node    *node.Node
+	stream  *send.Stream
+	limiter *limiter
+	p       *Publisher
+	logged  bool
+}
+
+// Publish sends one message, with a key that may be empty. It copies data. A
+// lone message leaves before Publish returns, and a burst is batched and
+// leaves by itself. After an error nothing was published.
+func (t *Topic) Publish(key string, data []byte) error {
+	if t.limiter != nil {
+		if err := t.limiter.wait(context.Background(), t.node.Done(), 1); err != nil {
+			return err
+		}
+	}
+	t.node.Lock()
+	if t.stream.Burst(key, data) {
+		t.node.Unlock()
+		return nil
+	}
+	err := t.p.sender.Publish(t.node.Now(), t.stream, key, data)
+	t.node.Exit()
+	if err != nil && errors.Is(err, ErrWindowFull) {
+		return t.publishWhenRoom(key, data)
+	}
+	return err
+}
+
+func (t *Topic) publishWhenRoom(key string, data []byte) error {
+	ctx, cancel := context.WithTimeout(context.Background(), publishPatience)
+	defer cancel()
+	return t.whenRoom(ctx, func(now wire.Time) error { return t.p.sender.Publish(now, t.stream, key, data) })
+}
+
+// Send is the full form of Publish. It sends the Key, Headers and Data of the
+// messages, which it copies, and returns the position of the last. Subscribers
+// get all of them or a gap for all of them. After an error nothing was published.
+func (t *Topic) Send(ctx context.Context, messages ...transport.Message) (last transport.Position, err error) {
+	if err := ctx.Err(); err != nil {
+		return last, err
+	}
+	if t.limiter != nil {
+		if err := t.limiter.wait(ctx, t.node.Done(), len(messages)); err != nil {
+			return last, err
+		}
+	}
+	try := func(now wire.Time) error {
+		err := t.p.sender.Send(now, t.stream, messages)
+		if err == nil {
+			last = t.position(t.stream.Last())
+		}
+		return err
+	}
+	err = try(t.node.Enter())
+	t.node.Exit()
+	if err != nil && errors.Is(err, ErrWindowFull) {
+		err = t.whenRoom(ctx, try)
+	}
+	return last, err
+}
+
+// whenRoom repeats try until the window is not full. Any topic may be what fills it.
+func (t *Topic) whenRoom(ctx context.Context, try func(now wire.Time) error) (err error) {
+	waitErr := t.p.await(ctx, nil, func(now wire.Time) bool {
+		err = try(now)
+		return !errors.Is(err, ErrWindowFull)
+	})
+	if waitErr != nil {
+		return fmt.Errorf("topic %q: %w; check that the loggers are running and keeping up: %w", t.stream.Topic(), ErrWindowFull, waitErr)
+	}
+	return err
+}
+
+// Last returns the position of the last message published. Before the first, its sequence is 0.
+func (t *Topic) Last() transport.Position {
+	t.node.Lock()
+	defer t.node.Unlock()
+	return t.position(t.stream.Last())
+}
+
+func (t *Topic) position(sequence transport.Sequence) transport.Position {
+	return transport.Position{Stream: t.stream.ID(), Sequence: sequence}
+}
+
+// End sends what is pending and ends the topic's stream, without waiting.
+// Publisher.Topic then starts a new one. Publisher.Close ends every topic.
+func (t *Topic) End() {
+	t.p.sender.End(t.node.Enter(), t.stream)
+	if t.p.topics[t.stream.Topic()] == t {
+		delete(t.p.topics, t.stream.Topic())
+	}
+	t.node.Exit()
+}

@@ -1,0 +1,65 @@
+package subscriber
+
+import (
+	"time"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+// Stats is a subscriber's counters since it opened.
+type Stats struct {
+	Network transport.NetworkStats
+	Receive transport.ReceiveStats
+	// Delivered counts messages. It moves once a datagram, so it can trail Receive by that much.
+	Delivered uint64
+	// Lost counts the messages in gaps, and Gaps the gaps, unknown tails included.
+	Lost, Gaps uint64
+	// Behind is true from the start of a replay, or a Behind event, until CaughtUp.
+	Behind bool
+	// Delay is the time from sending to delivery, taken once a datagram. It
+	// means something only if the hosts' clocks are synchronised.
+	Delay Histogram
+	// Streams lists the streams that are being read.
+	Streams []StreamStats
+}
+
+// StreamStats is how the reading of one stream stands.
+type StreamStats struct {
+	Topic  string
+	Stream transport.StreamID
+	// Lag is about how many messages are known to exist and have yet to be delivered.
+	Lag   uint64
+	Stale bool
+}
+
+// Histogram is a distribution of durations.
+type Histogram struct {
+	// Counts[i] is how many were under Bounds[i] and no lower bound. The one
+	// count more than there are bounds is the rest.
+	Bounds []time.Duration
+	Counts []uint64
+	Sum    time.Duration
+}
+
+// Stats returns the current figures.
+func (s *Subscriber) Stats() Stats {
+	s.node.Enter()
+	defer s.node.Unlock()
+	return s.stats()
+}
+
+func (s *Subscriber) stats() Stats {
+	delays := s.machine.Delays()
+	stats := Stats{
+		Network: s.node.Stats(), Receive: s.machine.Recv.Counts, Behind: s.machine.Behind(),
+		Delivered: s.reader.Delivered.Load(), Lost: s.reader.Lost.Load(), Gaps: s.reader.Gaps.Load(),
+		Delay: Histogram{Counts: delays.Buckets[:], Sum: delays.Sum},
+	}
+	for i := range len(delays.Buckets) - 1 {
+		stats.Delay.Bounds = append(stats.Delay.Bounds, time.Microsecond<<(2*i))
+	}
+	for _, p := range s.machine.Progress() {
+		stats.Streams = append(stats.Streams, StreamStats(p))
+	}
+	return stats
+}

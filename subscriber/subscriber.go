@@ -1,0 +1,121 @@
+// Package subscriber receives topics by reliable multicast.
+//
+// Each message of a stream comes once and in order, or is reported in its
+// place as a *transport.GapError. A subscriber that is slow, or was away,
+// catches up from a logger by itself and delays no one.
+package subscriber
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/deliver"
+	"github.com/seqcast/seqcast/internal/node"
+	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	defaultMemory = 64 << 20
+	minMemory     = 64 << 10
+)
+
+// Config describes a Subscriber. Only Topics is required.
+type Config struct {
+	Network transport.Network
+	// Topics are names and patterns: * is one word, # any number of words,
+	// and a final > one or more.
+	Topics []string
+	// From is where to start. The default is now.
+	From From
+	// Cursor, if not empty, resumes where Subscriber.Cursor was taken, and From is not used.
+	Cursor []byte
+	// GiveUp, if not 0, is how long a repair may take before its messages are
+	// reported lost. By default it is waited for as long as anyone may have it.
+	GiveUp time.Duration
+	// Memory bounds the bytes held for Receive. The default is 64 MiB. What
+	// does not fit is fetched later. Large messages in the making come on top.
+	Memory int
+	// Urgent lists the topics and patterns that Receive serves first when it is behind.
+	Urgent []string
+	// OnEvent, if set, gets the news that is not loss. It is called inside
+	// Receive, in order with the messages, and must not call Receive.
+	OnEvent func(Event)
+}
+
+// Subscriber receives any number of topics. Receive, TryReceive and Cursor
+// belong to one goroutine at a time. The other methods are safe from any.
+type Subscriber struct {
+	reader  deliver.Reader
+	node    *node.Node
+	machine *deliver.Subscription
+	onEvent func(Event)
+	spin    bool
+	closed  atomic.Bool
+	close   func()
+	pumping
+}
+
+// Open starts a subscriber. What is published after it returns is delivered,
+// however late Receive is first called.
+func Open(c Config) (*Subscriber, error) {
+	switch c.Memory = cmp.Or(c.Memory, defaultMemory); {
+	case len(c.Topics) == 0:
+		return nil, fmt.Errorf("%w subscription: it needs a topic or pattern; # is all topics", transport.ErrInvalid)
+	case c.Memory < minMemory:
+		return nil, fmt.Errorf("%w memory of %d bytes: use at least %d, or 0 for the default", transport.ErrInvalid, c.Memory, minMemory)
+	case c.GiveUp < 0:
+		return nil, fmt.Errorf("%w deadline %v for repairs: it cannot be negative; 0 means none", transport.ErrInvalid, c.GiveUp)
+	}
+	topics, err := pattern.ParseTopics(c.Topics)
+	if err != nil {
+		return nil, err
+	}
+	config := deliver.Config{Memory: c.Memory, GiveUp: c.GiveUp}
+	if config.Urgent, err = pattern.ParseTopics(c.Urgent); err != nil {
+		return nil, err
+	}
+	n, err := node.Open(node.Config{Network: c.Network, Role: wire.RoleSubscriber, Topics: topics})
+	if err != nil {
+		return nil, err
+	}
+	s := &Subscriber{node: n, onEvent: c.OnEvent, spin: c.Network.Spin, close: sync.OnceFunc(n.Close)}
+	config.Burst = n.Burst()
+	if err = c.start(n.Now(), &config); err == nil {
+		s.machine, err = deliver.New(n.Endpoint, config)
+	}
+	if err != nil {
+		n.Close()
+		return nil, err
+	}
+	n.Endpoint.Report = s.report
+	n.Start(s.machine, node.Hooks{Overflowed: s.machine.Recv.Overflowed})
+	n.Go(s.standIn)
+	return s, nil
+}
+
+// Cursor returns the subscription's place, just after all that Receive has
+// returned. Store it with the results of handling those messages, and give it
+// to Open to go on from there. It covers streams that have yet to be seen.
+// Every later release reads it. It may be called after Close.
+func (s *Subscriber) Cursor() []byte {
+	now := s.node.Enter()
+	cursor := s.machine.Snapshot(now, &s.reader)
+	s.node.Unlock()
+	return cursor.Append(nil)
+}
+
+// SetSecrets replaces the secrets of a sealed subscriber, to rotate them with no downtime.
+func (s *Subscriber) SetSecrets(secrets []transport.Secret) error { return s.node.SetSecrets(secrets) }
+
+// Close ends the subscription. Receive then returns transport.ErrClosed, after
+// at most the rest of the datagram that it has in hand.
+func (s *Subscriber) Close() error {
+	s.closed.Store(true)
+	s.close()
+	return nil
+}
