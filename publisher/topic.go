@@ -45,15 +45,16 @@ func (t *Topic) Publish(key string, data []byte) error {
 	err := t.p.sender.Publish(t.node.Now(), t.stream, key, data)
 	t.node.Exit()
 	if err != nil && errors.Is(err, ErrWindowFull) {
-		return t.publishWhenRoom(key, data)
+		return t.retry(func(now wire.Time) error { return t.p.sender.Publish(now, t.stream, key, data) })
 	}
 	return err
 }
 
-func (t *Topic) publishWhenRoom(key string, data []byte) error {
+// retry is whenRoom for the calls that have no context.
+func (t *Topic) retry(try func(now wire.Time) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), publishPatience)
 	defer cancel()
-	return t.whenRoom(ctx, func(now wire.Time) error { return t.p.sender.Publish(now, t.stream, key, data) })
+	return t.whenRoom(ctx, try)
 }
 
 // Send is the full form of Publish. It sends the Key, Headers and Data of the
@@ -95,7 +96,21 @@ func (t *Topic) whenRoom(ctx context.Context, try func(now wire.Time) error) (er
 	return err
 }
 
-// Last returns the position of the last message published. Before the first, its sequence is 0.
+// StartAt makes first, rather than 1, the sequence of the stream's first
+// message, so that a gateway can keep its source's numbers. Call it before publishing.
+func (t *Topic) StartAt(first transport.Sequence) error {
+	t.node.Lock()
+	defer t.node.Unlock()
+	return t.stream.StartAt(first)
+}
+
+// Skip uses up count sequences, for messages that a gateway never got from its
+// source. Subscribers get them as a gap with transport.CauseUpstream.
+func (t *Topic) Skip(count uint64) error {
+	return t.retry(func(now wire.Time) error { return t.p.sender.Skip(now, t.stream, count) })
+}
+
+// Last returns the position of the last message published. Before the first, it is one short of that.
 func (t *Topic) Last() transport.Position {
 	t.node.Lock()
 	defer t.node.Unlock()

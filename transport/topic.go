@@ -11,6 +11,8 @@ import (
 
 // CheckTopic reports why name cannot be a topic. A topic is words joined by
 // dots, such as "md.nasdaq", without spaces or the wildcards * # and >.
+// Topics that start with "sc." are reserved for seqcast's own packages, and a
+// subscriber's wildcards pass them over.
 func CheckTopic(name string) error {
 	fail := func(why string) error { return fmt.Errorf("%w topic %q: %s", ErrInvalid, name, why) }
 	switch {

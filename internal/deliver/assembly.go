@@ -38,6 +38,13 @@ func (a *assembly) entry(now wire.Time) entry {
 	return entry{state: a.state, next: a.want, last: a.number, finished: now}
 }
 
+// startAt passes over the sequences before a stream's first, which never existed.
+func (a *assembly) startAt(first transport.Sequence) {
+	if a.number == 0 {
+		a.want, a.parsed = max(a.want, first), max(a.parsed, first)
+	}
+}
+
 // fail notes that bytes are missing. A record that was in progress is lost with them.
 func (r *Reader) fail(cause transport.Cause) {
 	a := r.assembly
@@ -91,6 +98,9 @@ func (r *Reader) continueRecord(d *held) {
 // startRecords moves to the first record that starts in a datagram.
 func (r *Reader) startRecords(d *held) (gap *transport.GapError) {
 	a := r.assembly
+	if d.number == 1 {
+		a.startAt(d.sequence)
+	}
 	switch {
 	case len(a.carry) > 0:
 		return nil
@@ -114,7 +124,7 @@ func (r *Reader) startRecords(d *held) (gap *transport.GapError) {
 func (r *Reader) resume(mark wire.Mark, sent wire.Time) *transport.GapError {
 	a := r.assembly
 	if mark.Number < a.number-min(a.number, 1) ||
-		mark.Next > a.parsed && uint64(mark.Next-a.parsed)/(wire.MaxRecord*wire.MaxDatagram) > uint64(mark.Number+1-a.number) {
+		mark.Next > a.parsed && uint64(mark.Next-a.parsed)/(wire.MaxSkip*wire.MaxDatagram) > uint64(mark.Number+1-a.number) {
 		return nil
 	}
 	cause := a.cause
@@ -153,6 +163,9 @@ func (r *Reader) examine() *transport.GapError {
 		records, err := r.packer.Unpack(&record)
 		if r.pending = r.pending[size:]; err != nil {
 			a.parsed += transport.Sequence(record.Count)
+			if record.IsSkip() {
+				return r.skipTo(a.parsed, transport.CauseUpstream, r.sent)
+			}
 			return r.skipTo(a.parsed, transport.CauseUnreadable, r.sent)
 		}
 		r.pending, r.afterBatch, r.inBatch = records, r.pending, true

@@ -74,6 +74,7 @@ func (u *Subscription) Fill(now wire.Time, r *Reader) (bool, error) {
 		}
 		if len(r.items) > 0 {
 			r.stream, r.assembly = f, &f.assembly
+			f.assembly.startAt(f.First)
 			u.delays.observe(now, r.items)
 			u.Recv.Poke(f.Stream, now)
 			return true, nil

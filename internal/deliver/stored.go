@@ -15,9 +15,10 @@ type Stored struct {
 }
 
 // NewStored returns a reader at the start of a stream.
-func NewStored(d *wire.Descriptor) *Stored {
+func NewStored(d *wire.Status) *Stored {
 	s := &Stored{own: assembly{topic: d.Topic, stream: d.Stream, want: 1, parsed: 1}, next: 1}
 	s.assembly = &s.own
+	s.own.startAt(d.First)
 	return s
 }
 

@@ -97,7 +97,7 @@ func (u *Subscription) Tick(now wire.Time) wire.Time {
 
 // Offer implements recv.Sink.
 func (u *Subscription) Offer(now wire.Time, s *recv.Stream) recv.Follower {
-	if (u.open || u.Position.Sequence == 0) && !u.wants(now, s) {
+	if !u.ep.Topics.Reads(s.Topic) || (u.open || u.Position.Sequence == 0) && !u.wants(now, s) {
 		return nil
 	}
 	f := &stream{u: u, Stream: s, queue: 1}

@@ -131,7 +131,9 @@ func (n *Node) feed(packets []multicast.Packet) {
 		}
 		for data := p.Data; len(data) > 0; {
 			size := min(len(data), p.Segment)
-			n.machine.Receive(n.now, from, data[:size])
+			if !n.fault.Drops() {
+				n.machine.Receive(n.now, from, data[:size])
+			}
 			data = data[size:]
 		}
 	}

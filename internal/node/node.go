@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/seqcast/seqcast/internal/fault"
 	"github.com/seqcast/seqcast/internal/pattern"
 	"github.com/seqcast/seqcast/internal/presence"
 	"github.com/seqcast/seqcast/internal/wire"
@@ -57,6 +58,7 @@ type Node struct {
 	outbox
 	fetchers map[presence.Addr]*fetcher
 	hooks    Hooks
+	fault    *fault.Fault
 
 	overflows  uint64
 	overflowAt wire.Time
@@ -87,6 +89,7 @@ func Open(c Config) (_ *Node, err error) {
 		c.Network.Name = host[:min(len(host), 64)]
 	}
 	n := &Node{network: c.Network, epoch: time.Now(), fetchers: map[presence.Addr]*fetcher{}}
+	n.fault = fault.For(c.Network.Name)
 	n.base = wire.Time(n.epoch.UnixNano())
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	// A publisher only answers NAKs here, which is not worth a core.

@@ -57,6 +57,9 @@ func (n *Node) sendHeld() {
 }
 
 func (n *Node) send(to presence.Addr, datagrams []byte, segment int) (err error) {
+	if n.fault.IsCut() {
+		return nil
+	}
 	for net, socket := range n.sockets {
 		if to.Net == presence.AllNets || int(to.Net) == net {
 			if failed := socket.Send(to.At, datagrams, segment); failed != nil {

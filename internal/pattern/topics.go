@@ -8,6 +8,8 @@ import (
 	"github.com/seqcast/seqcast/transport"
 )
 
+const reserved = "sc."
+
 // Topics is a set of topic names and patterns. The zero value matches nothing.
 type Topics struct {
 	texts []string
@@ -43,6 +45,14 @@ var withoutWildcards = strings.NewReplacer("*", "x", "#", "x", ">", "x")
 // Match reports whether the set covers the topic.
 func (t Topics) Match(topic string) bool {
 	return t.exact[topic] || slices.ContainsFunc(t.wild, func(p Pattern) bool { return Match(p, topic) })
+}
+
+// Reads is Match for a subscriber, whose wildcards reach seqcast's own topics only by naming their prefix.
+func (t Topics) Reads(topic string) bool {
+	if !strings.HasPrefix(topic, reserved) {
+		return t.Match(topic)
+	}
+	return t.exact[topic] || slices.ContainsFunc(t.wild, func(p Pattern) bool { return strings.HasPrefix(p.text, reserved) && Match(p, topic) })
 }
 
 // Exact returns the members without wildcards, in the order given.

@@ -256,7 +256,7 @@ func (s *Stream) merge(now wire.Time, status *wire.Status, own bool) {
 	if status.Mark.Number > s.Mark.Number {
 		s.Mark = status.Mark
 	}
-	s.LastTime = max(s.LastTime, status.LastTime)
+	s.First, s.LastTime = max(s.First, status.First), max(s.LastTime, status.LastTime)
 	s.Alive = max(s.Alive, now.Add(-status.Silence))
 	s.Ended = s.Ended || status.Ended
 	s.Superseded = s.Superseded || status.Superseded

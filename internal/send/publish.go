@@ -51,16 +51,50 @@ func (p *Sender) Send(now wire.Time, s *Stream, messages []transport.Message) er
 	return p.accept(now, s, len(messages), nil, p.scratch)
 }
 
-// accept takes the records of count messages, given in two parts.
-func (p *Sender) accept(now wire.Time, s *Stream, count int, head, tail []byte) error {
+// Skip uses up count sequences, which subscribers get as a gap.
+func (p *Sender) Skip(now wire.Time, s *Stream, count uint64) error {
+	if count > wire.MaxSkip {
+		return fmt.Errorf("skip of %d sequences is %w: the limit is %d; start a new stream", count, transport.ErrTooLarge, uint64(wire.MaxSkip))
+	}
+	p.scratch = wire.AppendSkip(p.scratch[:0], count)
+	if err := p.admit(s, len(p.scratch)); err != nil || count == 0 {
+		return err
+	}
+	now = p.pack(now, s)
+	first := s.next
+	s.next, s.skipped = s.next+transport.Sequence(count), s.skipped+count
+	p.Flush(p.write(now, s, first, s.next, p.scratch), s)
+	return nil
+}
+
+// StartAt sets the sequence of the first message.
+func (s *Stream) StartAt(first transport.Sequence) error {
+	switch {
+	case s.status.Ended || s.next != 1:
+		return fmt.Errorf("%w start for topic %q: it can be set once, before the first message", transport.ErrInvalid, s.Topic())
+	case first < 1 || first > wire.MaxNumber/2:
+		return fmt.Errorf("%w first sequence %d: use 1 to %d", transport.ErrInvalid, first, uint64(wire.MaxNumber/2))
+	}
+	s.next, s.status.First, s.status.Mark.Next, s.skipped = first, first, first, uint64(first-1)
+	return nil
+}
+
+// admit checks that the stream can take a record of size bytes.
+func (p *Sender) admit(s *Stream, size int) error {
 	if s.status.Ended {
 		return fmt.Errorf("topic %q: %w", s.Topic(), transport.ErrClosed)
 	}
-	size := len(head) + len(tail)
 	if p.holds() {
-		if err := p.reserve(size); err != nil {
-			return err
-		}
+		return p.reserve(size)
+	}
+	return nil
+}
+
+// accept takes the records of count messages, given in two parts.
+func (p *Sender) accept(now wire.Time, s *Stream, count int, head, tail []byte) error {
+	size := len(head) + len(tail)
+	if err := p.admit(s, size); err != nil {
+		return err
 	}
 	alone := p.alone(now, s)
 	if s.compress && len(s.loose)+size > looseLimit {
@@ -81,7 +115,7 @@ func (p *Sender) accept(now wire.Time, s *Stream, count int, head, tail []byte) 
 		head, tail = p.packer.Pack(tail, count, false)
 		fallthrough
 	default:
-		now = p.write(now, s, first, count, head, tail)
+		now = p.write(now, s, first, s.next, head, tail)
 	}
 	p.decide(now, s, alone)
 	return nil
@@ -93,7 +127,7 @@ func (p *Sender) pack(now wire.Time, s *Stream) wire.Time {
 		return now
 	}
 	head, tail := p.packer.Pack(s.loose, s.count, true)
-	now = p.write(now, s, s.next-transport.Sequence(s.count), s.count, head, tail)
+	now = p.write(now, s, s.next-transport.Sequence(s.count), s.next, head, tail)
 	if s.loose, s.count = s.loose[:0], 0; cap(s.loose) > keepScratch {
 		s.loose = nil
 	}

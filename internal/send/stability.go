@@ -128,7 +128,7 @@ func (p *Sender) StableAt(s *Stream, k int) transport.Sequence {
 	through := p.stableThrough(s, k)
 	i := sort.Search(len(s.milestones), func(i int) bool { return s.milestones[i].number > through })
 	if i == 0 {
-		return 0
+		return s.status.First - 1
 	}
 	return s.milestones[i-1].whole
 }

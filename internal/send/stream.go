@@ -17,11 +17,12 @@ type Stream struct {
 	next  transport.Sequence
 	open  int // -1 when no datagram is being filled
 
-	Class  uint8
-	header wire.Header // of the open datagram
-	status wire.Status // as far as datagrams have been sent
-	shelf  repair.Shelf
-	bytes  uint64
+	Class   uint8
+	header  wire.Header // of the open datagram
+	status  wire.Status // as far as datagrams have been sent
+	shelf   repair.Shelf
+	bytes   uint64
+	skipped uint64 // sequences that no message has
 	// whole is the last sequence that is wholly in finished datagrams.
 	whole transport.Sequence
 	// finished is the sequence of the first record to start after them.
@@ -56,7 +57,9 @@ func (s *Stream) Last() transport.Sequence { return s.next - 1 }
 func (s *Stream) Ended() bool { return s.status.Ended }
 
 // Counts returns what the stream has published.
-func (s *Stream) Counts() Counts { return Counts{uint64(s.Last()), uint64(s.status.Last), s.bytes} }
+func (s *Stream) Counts() Counts {
+	return Counts{uint64(s.Last()) - s.skipped, uint64(s.status.Last), s.bytes}
+}
 
 // Shelf implements repair.Holding.
 func (s *Stream) Shelf() *repair.Shelf { return &s.shelf }
@@ -87,10 +90,9 @@ func (s *Stream) Burst(key string, data []byte) bool {
 	return true
 }
 
-// write appends a record of count messages, given in two parts, and sends
-// each full burst on the way. It returns the time afterwards.
-func (p *Sender) write(now wire.Time, s *Stream, first transport.Sequence, count int, parts ...[]byte) wire.Time {
-	after := first + transport.Sequence(count)
+// write appends, in parts, the record for the sequences from first up to after,
+// and sends each full burst on the way. It returns the time afterwards.
+func (p *Sender) write(now wire.Time, s *Stream, first, after transport.Sequence, parts ...[]byte) wire.Time {
 	if s.open < 0 {
 		p.begin(now, s, 0, first)
 	}

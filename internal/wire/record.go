@@ -15,12 +15,17 @@ import (
 //	       | varint(keySize<<2 | 1) key varint(n) n*header data
 //	       | varint(count<<2 | 2) 0 records                   a batch
 //	       | varint(count<<2 | 2) 1 varint(size) zstd(records)
+//	       | varint(count<<2 | 3) 0                           a skip
 //	       | varint(count<<2 | 3) ...                         reserved
 //	header = varint(size) name varint(size) value
 const (
 	formKey = iota
 	formHeaders
 	formBatch
+	formOther
+
+	// MaxSkip bounds the sequences that one record stands for.
+	MaxSkip = 1 << 32
 
 	// MaxRecord bounds a record with its prefix.
 	MaxRecord = transport.MaxBatch + 64<<10
@@ -131,7 +136,7 @@ func (r *Record) Parse(b []byte) (size int, err error) {
 	}
 	body, value := r.Data[n:], form>>2
 	if form&3 >= formBatch {
-		if value == 0 || value > MaxRecord {
+		if value == 0 || value > MaxSkip {
 			return 0, ErrMalformed
 		}
 		r.Count, r.Data, r.reserved = value, body, form&3 != formBatch
@@ -146,6 +151,16 @@ func (r *Record) Parse(b []byte) (size int, err error) {
 	}
 	return size, nil
 }
+
+// AppendSkip appends a record that stands for count messages which a gateway never got.
+func AppendSkip(b []byte, count uint64) []byte {
+	var body [binary.MaxVarintLen64 + 1]byte
+	n := binary.PutUvarint(body[:], count<<2|formOther) + 1
+	return append(append(b, byte(n<<1|1)), body[:n]...)
+}
+
+// IsSkip reports whether AppendSkip wrote the record.
+func (r *Record) IsSkip() bool { return r.reserved && len(r.Data) > 0 && r.Data[0] == 0 }
 
 // splitHeaders moves the headers at the start of Data into Headers.
 func (r *Record) splitHeaders() bool {

@@ -30,6 +30,8 @@ type Mark struct {
 // Status is what a node knows of a stream. With Ended it is the end marker.
 type Status struct {
 	Descriptor
+	// First is the sequence of the first record. It can rise only until a datagram is sent.
+	First    transport.Sequence
 	Last     Number // the highest datagram sent, as far as the sender knows
 	LastTime Time   // its time, or Start
 	Mark     Mark   // the latest known; from the publisher, Mark.Number is Last
@@ -46,7 +48,7 @@ type Status struct {
 	Heartbeat bool
 }
 
-const statusFixedSize = 2 + 3*16 + 6 + 7*8 + 2
+const statusFixedSize = 2 + 3*16 + 6 + 8*8 + 2
 
 // Size returns the bytes that Append adds.
 func (s *Status) Size() int { return statusFixedSize + len(s.Topic) }
@@ -56,7 +58,7 @@ func (s *Status) Append(b []byte) []byte {
 	b = append16(b, s.Size()-2)
 	b = append(append(append(b, s.Stream[:]...), s.Publisher[:]...), s.Predecessor[:]...)
 	b = appendTime(appendAddr(b, s.Group), s.Start)
-	b = appendTime(append64(b, s.Last), s.LastTime)
+	b = appendTime(append64(append64(b, max(s.First, 1)), s.Last), s.LastTime)
 	b = append64(append64(b, s.Mark.Number), s.Mark.Next)
 	b = appendTime(appendTime(b, s.Clock), s.Silence)
 	return appendText(append(b, bits(s.Ended, s.NoLog, s.Superseded, s.WantAck, s.Heartbeat)), s.Topic)
@@ -68,7 +70,7 @@ func (s *Status) Parse(b []byte) (rest []byte, err error) {
 	f := fields{b: outer.take(int(outer.uint(2)))}
 	s.Stream, s.Publisher, s.Predecessor = f.id(), f.id(), f.id()
 	s.Group, s.Start = f.addr(), f.time()
-	s.Last, s.LastTime = f.number(), f.time()
+	s.First, s.Last, s.LastTime = transport.Sequence(f.bounded()), f.number(), f.time()
 	s.Mark = Mark{f.number(), transport.Sequence(f.bounded())}
 	s.Clock, s.Silence = f.time(), f.duration()
 	f.bits(&s.Ended, &s.NoLog, &s.Superseded, &s.WantAck, &s.Heartbeat)
@@ -79,7 +81,7 @@ func (s *Status) Parse(b []byte) (rest []byte, err error) {
 			s.Topic, f.bad = "", true
 		}
 	}
-	f.require(s.Mark.Number <= s.Last && s.Mark.Next >= 1 && s.Predecessor != s.Stream && s.Stream != transport.StreamID{})
+	f.require(s.First >= 1 && s.Mark.Number <= s.Last && s.Mark.Next >= 1 && s.Predecessor != s.Stream && s.Stream != transport.StreamID{})
 	return outer.b, f.err()
 }
 
