@@ -1,0 +1,72 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+// role is a running publisher, subscriber or logger, or something built of them.
+type role interface {
+	SetSecrets([]transport.Secret) error
+}
+
+// operate gives a long-running command what operators expect, until stop:
+// SIGHUP reads --secret-file again, and --metrics serves the figures of each
+// role that has a Stats method returning publisher.Stats, subscriber.Stats or
+// logger.Stats. Call it before listening, and stop before closing the roles.
+func (a *app) operate(roles ...role) (stop func(), err error) {
+	stopMetrics, err := a.serveMetrics(roles)
+	if err != nil {
+		return nil, err
+	}
+	hangups, done := make(chan os.Signal, 1), make(chan struct{})
+	if a.secretFile != "" || !isTerminal(os.Stderr) { // otherwise it means that the terminal has gone
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			select {
+			case <-hangups:
+				a.reloadSecrets(roles)
+			case <-done:
+				return
+			}
+		}
+	})
+	return sync.OnceFunc(func() {
+		close(done)
+		running.Wait()
+		stopMetrics()
+	}), nil
+}
+
+func (a *app) reloadSecrets(roles []role) {
+	if a.secretFile == "" {
+		notef("SIGHUP: there is no --secret-file to read again")
+		return
+	}
+	secrets, err := a.secrets()
+	for _, r := range roles {
+		if err == nil {
+			err = r.SetSecrets(secrets)
+		}
+	}
+	if err != nil {
+		notef("SIGHUP: keeping the old secrets: %v", err)
+		return
+	}
+	notef("SIGHUP: secrets now in use: %d, from %s", len(secrets), a.secretFile)
+}
+
+func (a *app) serveMetrics([]role) (stop func(), err error) {
+	if a.metricsAddr == "" {
+		return func() {}, nil
+	}
+	return nil, errors.New("--metrics: this build has no metrics endpoint")
+}

@@ -1,0 +1,107 @@
+// Seqcast is the command line of brokerless reliable multicast. See docs/cli.md.
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seqcast/seqcast/internal/config"
+)
+
+// commands returns every command, in the order of the help text.
+func commands(a *app) []*cobra.Command {
+	return []*cobra.Command{
+		keygenCommand(a),
+		versionCommand(a),
+	}
+}
+
+// app is what the commands share. Data goes to os.Stdout, and all else to os.Stderr.
+type app struct {
+	settings
+	log *slog.Logger
+	// running is false until the command line has been accepted.
+	running bool
+}
+
+func main() {
+	a := &app{log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	slog.SetDefault(a.log)
+	cmd, err := a.root().ExecuteContextC(untilSignal(context.Background()))
+	if err != nil && !a.running {
+		err = usagef("%w\nRun '%s --help' for usage.", err, cmd.CommandPath())
+	}
+	os.Exit(conclude(err))
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "seqcast",
+		Short: "Reliable multicast publish and subscribe, with no broker",
+		Long: `Reliable multicast publish and subscribe, with no broker. Start with: seqcast demo
+
+The flags of every command can also come from SEQCAST_<FLAG> or from --config.
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but messages were lost.`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.prepare,
+	}
+	a.declare(root.PersistentFlags())
+	root.AddCommand(commands(a)...)
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.HasSubCommands() && !cmd.Runnable() {
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
+		}
+	}
+	return root
+}
+
+// prepare completes the settings. Commands must not replace it with a PersistentPreRun of their own.
+func (a *app) prepare(cmd *cobra.Command, _ []string) error {
+	if err := cmd.ValidateRequiredFlags(); err != nil {
+		return err
+	}
+	if err := cmd.ValidateFlagGroups(); err != nil {
+		return err
+	}
+	a.running = true
+	if cmd.Name() == "help" || cmd.Name() == cobra.ShellCompRequestCmd {
+		return nil
+	}
+	if err := config.Apply(cmd.Root().PersistentFlags(), os.Environ()); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+// needSubcommand fails where cobra would print help and report success.
+func needSubcommand(cmd *cobra.Command, args []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	if len(args) > 0 {
+		return usagef("unknown command %q for %q; use one of: %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
+	}
+	return usagef("%q needs one of: %s", cmd.CommandPath(), strings.Join(names, ", "))
+}
+
+// arguments accepts from least to most arguments, or any number more if most is negative.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return usagef("too few arguments; usage: %s", cmd.UseLine())
+		case most >= 0 && len(args) > most:
+			return usagef("unexpected argument %q; usage: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}
