@@ -33,6 +33,10 @@ type pumping struct {
 // goes on. So does the next call after the context's error, with nothing
 // missed. Any other error is final.
 func (s *Subscriber) Receive(ctx context.Context, m *transport.Message) error {
+	if s.selector != nil {
+		_, err := s.receiveSelected(ctx, m, true)
+		return err
+	}
 	if s.reader.Next(m) {
 		return nil
 	}
@@ -43,6 +47,9 @@ func (s *Subscriber) Receive(ctx context.Context, m *transport.Message) error {
 // TryReceive is Receive without the wait: it reports false, with no error,
 // when nothing is ready. That is the moment to flush output or commit a cursor.
 func (s *Subscriber) TryReceive(m *transport.Message) (bool, error) {
+	if s.selector != nil {
+		return s.receiveSelected(context.Background(), m, false)
+	}
 	if s.reader.Next(m) {
 		return true, nil
 	}

@@ -12,6 +12,10 @@ type Stats struct {
 	Receive transport.ReceiveStats
 	// Delivered counts messages. It moves once a datagram, so it can trail Receive by that much.
 	Delivered uint64
+	// Filtered counts the messages that failed a condition of the Selection, and
+	// Conflated those that a newer one replaced. Once Receive has caught up,
+	// Delivered + Filtered + Conflated + Lost is all that was published.
+	Filtered, Conflated uint64
 	// Lost counts the messages in gaps, and Gaps the gaps, unknown tails included.
 	Lost, Gaps uint64
 	// Behind is true from the start of a replay, or a Behind event, until CaughtUp.
@@ -54,6 +58,9 @@ func (s *Subscriber) stats() Stats {
 		Network: s.node.Stats(), Receive: s.machine.Recv.Counts, Behind: s.machine.Behind(),
 		Delivered: s.reader.Delivered.Load(), Lost: s.reader.Lost.Load(), Gaps: s.reader.Gaps.Load(),
 		Delay: Histogram{Counts: delays.Buckets[:], Sum: delays.Sum},
+	}
+	if sel := s.selector; sel != nil {
+		stats.Delivered, stats.Filtered, stats.Conflated = sel.delivered.Load(), sel.filtered.Load(), sel.conflated.Load()
 	}
 	for i := range len(delays.Buckets) - 1 {
 		stats.Delay.Bounds = append(stats.Delay.Bounds, time.Microsecond<<(2*i))

@@ -30,6 +30,8 @@ type Config struct {
 	// Topics are names and patterns: * is one word, # any number of words,
 	// and a final > one or more.
 	Topics []string
+	// Select narrows the subscription by key, header, sample or partition, and can conflate it.
+	Select Selection
 	// From is where to start. The default is now.
 	From From
 	// Cursor, if not empty, resumes where Subscriber.Cursor was taken, and From is not used.
@@ -50,13 +52,14 @@ type Config struct {
 // Subscriber receives any number of topics. Receive, TryReceive and Cursor
 // belong to one goroutine at a time. The other methods are safe from any.
 type Subscriber struct {
-	reader  deliver.Reader
-	node    *node.Node
-	machine *deliver.Subscription
-	onEvent func(Event)
-	spin    bool
-	closed  atomic.Bool
-	close   func()
+	reader   deliver.Reader
+	selector *selector // nil if everything is selected
+	node     *node.Node
+	machine  *deliver.Subscription
+	onEvent  func(Event)
+	spin     bool
+	closed   atomic.Bool
+	close    func()
 	pumping
 }
 
@@ -79,11 +82,15 @@ func Open(c Config) (*Subscriber, error) {
 	if config.Urgent, err = pattern.ParseTopics(c.Urgent); err != nil {
 		return nil, err
 	}
+	selector, err := c.Select.compile(c.Memory)
+	if err != nil {
+		return nil, err
+	}
 	n, err := node.Open(node.Config{Network: c.Network, Role: wire.RoleSubscriber, Topics: topics})
 	if err != nil {
 		return nil, err
 	}
-	s := &Subscriber{node: n, onEvent: c.OnEvent, spin: c.Network.Spin, close: sync.OnceFunc(n.Close)}
+	s := &Subscriber{selector: selector, node: n, onEvent: c.OnEvent, spin: c.Network.Spin, close: sync.OnceFunc(n.Close)}
 	config.Burst = n.Burst()
 	if err = c.start(n.Now(), &config); err == nil {
 		s.machine, err = deliver.New(n.Endpoint, config)

@@ -1,0 +1,167 @@
+package selection
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	// The bytes of bookkeeping that an entry, with its place in the index, and a header count for.
+	entryCost  = 192
+	headerCost = 24
+)
+
+// Backlog is a queue in which a message replaces the earlier one with its
+// topic and key. What remains keeps the order in which it was added, along with
+// notes of type N, which are never replaced. Fill it, then empty it.
+// Once it has grown to its working size it allocates nothing.
+type Backlog[N any] struct {
+	entries []entry[N]
+	bytes   []byte // each message's key, header values and data
+	headers []header
+	head    int
+	// newest finds an entry by the hash of its topic and key. A collision only keeps a message that could have gone.
+	newest      map[uint64]int
+	seed        maphash.Seed
+	topic       string
+	topicHash   uint64
+	live, stale int // bytes
+}
+
+type entry[N any] struct {
+	note     *N
+	replaced bool
+	hash     uint64
+	topic    string
+	position transport.Position
+	time     time.Time
+
+	at, size, keySize     int
+	headerAt, headerCount int
+}
+
+type header struct {
+	name string
+	size int
+}
+
+// NewBacklog returns an empty backlog.
+func NewBacklog[N any]() *Backlog[N] {
+	return &Backlog[N]{newest: map[uint64]int{}, seed: maphash.MakeSeed()}
+}
+
+// Size returns the bytes in the queue, which is 0 only when it is empty. Replaced messages take at most as much again.
+func (b *Backlog[N]) Size() int { return b.live }
+
+func (b *Backlog[N]) cost(e *entry[N]) int {
+	cost := entryCost + e.size
+	for _, h := range b.headers[e.headerAt:][:e.headerCount] {
+		cost += headerCost + len(h.name)
+	}
+	return cost
+}
+
+// AddNote appends a note.
+func (b *Backlog[N]) AddNote(note N) {
+	b.entries = append(b.entries, entry[N]{note: &note})
+	b.live += entryCost
+}
+
+// Add appends a copy of m, and reports whether it replaced a message. One without a key replaces none.
+func (b *Backlog[N]) Add(m *transport.Message) (replaced bool) {
+	e := entry[N]{
+		topic: m.Topic, position: m.Position, time: m.Time,
+		at: len(b.bytes), keySize: len(m.Key), headerAt: len(b.headers), headerCount: len(m.Headers),
+	}
+	b.bytes = append(b.bytes, m.Key...)
+	for _, h := range m.Headers {
+		b.bytes, b.headers = append(b.bytes, h.Value...), append(b.headers, header{h.Name, len(h.Value)})
+	}
+	b.bytes = append(b.bytes, m.Data...)
+	e.size = len(b.bytes) - e.at
+	if len(m.Key) > 0 {
+		if m.Topic != b.topic {
+			b.topic, b.topicHash = m.Topic, mix(maphash.String(b.seed, m.Topic))
+		}
+		e.hash = b.topicHash ^ maphash.Bytes(b.seed, m.Key)
+		if i, ok := b.newest[e.hash]; ok {
+			replaced = b.replace(&b.entries[i], m)
+		}
+		b.newest[e.hash] = len(b.entries)
+	}
+	b.entries = append(b.entries, e)
+	if b.live += b.cost(&e); b.stale > b.live {
+		b.compact()
+	}
+	return replaced
+}
+
+func (b *Backlog[N]) replace(old *entry[N], m *transport.Message) bool {
+	if old.topic != m.Topic || !bytes.Equal(b.bytes[old.at:][:old.keySize], m.Key) {
+		return false
+	}
+	cost := b.cost(old)
+	old.replaced, b.live, b.stale = true, b.live-cost, b.stale+cost
+	return true
+}
+
+// compact closes up the holes that replaced messages left.
+func (b *Backlog[N]) compact() {
+	entries, data, headers := b.entries[:0], b.bytes[:0], b.headers[:0]
+	for i := b.head; i < len(b.entries); i++ {
+		e := &b.entries[i]
+		if e.replaced {
+			continue
+		}
+		at, headerAt := len(data), len(headers)
+		data, headers = append(data, b.bytes[e.at:][:e.size]...), append(headers, b.headers[e.headerAt:][:e.headerCount]...)
+		if e.at, e.headerAt = at, headerAt; e.keySize > 0 {
+			b.newest[e.hash] = len(entries)
+		}
+		entries = append(entries, *e)
+	}
+	b.entries, b.bytes, b.headers, b.head, b.stale = entries, data, headers, 0, 0
+}
+
+// Take removes the first entry, which must exist. It returns a note, or copies a message into m and returns nil.
+func (b *Backlog[N]) Take(m *transport.Message) *N {
+	for b.entries[b.head].replaced {
+		b.head++
+	}
+	e := &b.entries[b.head]
+	b.head++
+	if e.note == nil {
+		b.copyOut(e, m)
+		delete(b.newest, e.hash)
+	}
+	if b.live -= b.cost(e); b.live == 0 {
+		b.entries, b.bytes, b.headers, b.head, b.stale = b.entries[:0], b.bytes[:0], b.headers[:0], 0, 0
+	}
+	return e.note
+}
+
+func (b *Backlog[N]) copyOut(e *entry[N], m *transport.Message) {
+	rest := b.bytes[e.at:][:e.size]
+	m.Key, rest = append(m.Key[:0], rest[:e.keySize]...), rest[e.keySize:]
+	m.Headers = slices.Grow(m.Headers[:0], e.headerCount)[:e.headerCount]
+	for i, h := range b.headers[e.headerAt:][:e.headerCount] {
+		m.Headers[i] = transport.Header{Name: h.name, Value: append(m.Headers[i].Value[:0], rest[:h.size]...)}
+		rest = rest[h.size:]
+	}
+	m.Data, m.Topic, m.Position, m.Time = append(m.Data[:0], rest...), e.topic, e.position, e.time
+}
+
+// Backward visits what is in the queue, last first.
+func (b *Backlog[N]) Backward(message func(topic string, p transport.Position), note func(*N)) {
+	for i := len(b.entries) - 1; i >= b.head; i-- {
+		if e := &b.entries[i]; e.note != nil {
+			note(e.note)
+		} else if !e.replaced {
+			message(e.topic, e.position)
+		}
+	}
+}
