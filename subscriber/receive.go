@@ -19,8 +19,9 @@ const (
 // pumping is who reads the sockets. That is the goroutine in Receive, as a
 // hand-off would triple the latency, and a stand-in only while it is away.
 type pumping struct {
-	turn  sync.Mutex
-	fills atomic.Uint64
+	turn   sync.Mutex
+	wanted atomic.Bool // Receive is waiting for its turn
+	fills  uint64      // under turn
 
 	drained bool // the last read emptied the sockets
 	backlog bool // the last fill left more behind
@@ -83,14 +84,16 @@ func (s *Subscriber) receive(ctx context.Context, m *transport.Message, wait boo
 
 // fill gives the reader more, and reports false if there was none, or ctx ended the wait for it.
 func (s *Subscriber) fill(ctx context.Context, wait bool) (bool, error) {
-	fills := s.fills.Add(1)
 	if !s.turn.TryLock() {
+		s.wanted.Store(true)
 		s.node.Wake()
 		s.turn.Lock()
+		s.wanted.Store(false)
 	}
 	defer s.turn.Unlock()
+	s.fills++
 	// A read that would find nothing costs more than letting Wait say so.
-	read := !wait || s.spin || s.backlog && fills%readEvery == 0
+	read := !wait || s.spin || s.backlog && s.fills%readEvery == 0
 	for {
 		now, more, err := s.node.Pump(read)
 		filled, failure := s.machine.Fill(now, &s.reader)
@@ -137,15 +140,15 @@ func (s *Subscriber) standIn() {
 	ticker := time.NewTicker(standInAfter)
 	defer ticker.Stop()
 	for seen := uint64(0); ; {
-		if s.fills.Load() == seen && s.turn.TryLock() {
-			for s.fills.Load() == seen && s.node.Step() {
+		if s.turn.TryLock() {
+			for s.fills == seen && !s.wanted.Load() && s.node.Step() {
 				if s.spin {
 					time.Sleep(time.Millisecond) // nobody is waiting for the lowest latency now
 				}
 			}
+			seen = s.fills
 			s.turn.Unlock()
 		}
-		seen = s.fills.Load()
 		select {
 		case <-ticker.C:
 		case <-s.node.Done():
