@@ -1,6 +1,21 @@
 package subscriber
 
-import "github.com/seqcast/seqcast/internal/wire"
+import (
+	"github.com/seqcast/seqcast/internal/watch/report"
+	"github.com/seqcast/seqcast/internal/wire"
+)
 
 // report appends the figures that go into each announcement. The node's lock is held.
-func (s *Subscriber) report(_ wire.Time, b []byte) []byte { return b }
+func (s *Subscriber) report(_ wire.Time, b []byte) []byte {
+	r := report.New(s.node)
+	r.Receiving(&s.machine.Recv.Counts)
+	f := &r.Figures
+	f[wire.FigureMessages], f[wire.FigureGaps], f[wire.FigureLost] = s.reader.Delivered.Load(), s.reader.Gaps.Load(), s.reader.Lost.Load()
+	if s.machine.Behind() {
+		f[wire.FigureBehind] = 1
+	}
+	for _, p := range s.machine.Progress() {
+		r.AddStream(wire.StreamReport{Topic: p.Topic, Lag: p.Lag})
+	}
+	return r.Append(b)
+}

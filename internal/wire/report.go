@@ -2,7 +2,10 @@ package wire
 
 import (
 	"encoding/binary"
+	"net/netip"
 	"strings"
+
+	"github.com/seqcast/seqcast/transport"
 )
 
 // MaxReport is the bytes of report that fit every Hello.
@@ -38,15 +41,18 @@ const (
 	FigureReceiveBuffer    Figure = 22 // bytes granted to each socket
 	FigureMTU              Figure = 23 // the smallest MTU of the node's interfaces
 	FigurePacket           Figure = 24 // the largest IP packet that a publisher sends
-	FigureMapping          Figure = 25 // a digest of the group range and topic map
+	FigureMapping          Figure = 25 // a digest of the topic map; equal maps give equal digests
+	FigureGroups           Figure = 26 // the group range: its address, then a byte with its prefix length
+	FigureSkipped          Figure = 27 // messages that a subscriber filtered out or conflated
 
-	figureCount = 26
+	figureCount = 28
 )
 
 // The fields that hold bytes.
 const (
 	fieldDiskError = 64
 	fieldStream    = 65
+	fieldMap       = 66
 
 	maxDiskError = 120
 )
@@ -60,9 +66,20 @@ type Report struct {
 	Figures [figureCount]uint64
 	// DiskError is why a logger is not writing, cut to 120 bytes.
 	DiskError string
+	// Map is the node's whole topic map, or nothing if that does not fit.
+	Map []Mapping
 	// Streams holds as many as fit, those that lag most first.
 	Streams []StreamReport
 }
+
+// Mapping puts a topic on a group. The map's field is a run of them: the
+// 8-byte hash, the address and the port.
+type Mapping struct {
+	Topic transport.TopicHash
+	Group netip.AddrPort
+}
+
+const mappingSize = 8 + 6
 
 // StreamReport is one stream in a Report. Its field holds two 8-byte integers
 // and a text behind a length byte, and may gain more.
@@ -72,25 +89,6 @@ type StreamReport struct {
 	// Lag is the messages that are not yet stable, or not yet delivered.
 	Lag   uint64
 	Topic string
-}
-
-// reportStreams is how many streams a sender offers for a report.
-const reportStreams = 8
-
-// AddStream counts a stream, and lists it if it is among those that lag most.
-func (r *Report) AddStream(s StreamReport) {
-	r.Figures[FigureStreams]++
-	r.Figures[FigureLag] += s.Lag
-	if len(r.Streams) < reportStreams {
-		r.Streams = append(r.Streams, s)
-	} else if s.Lag <= r.Streams[reportStreams-1].Lag {
-		return
-	}
-	i := len(r.Streams) - 1
-	for ; i > 0 && r.Streams[i-1].Lag < s.Lag; i-- {
-		r.Streams[i] = r.Streams[i-1]
-	}
-	r.Streams[i] = s
 }
 
 // Append adds at most MaxReport bytes to b, leaving out the streams that do not fit.
@@ -105,6 +103,12 @@ func (r *Report) Append(b []byte) []byte {
 	}
 	if r.DiskError != "" {
 		b = appendText(append(b, fieldDiskError), r.DiskError[:min(len(r.DiskError), maxDiskError)])
+	}
+	if size := len(r.Map) * mappingSize; size > 0 && size <= 0xFF && len(b)+2+size <= limit {
+		b = append(b, fieldMap, byte(size))
+		for _, m := range r.Map {
+			b = appendAddr(append64(b, m.Topic), m.Group)
+		}
 	}
 	for _, s := range r.Streams {
 		if size := 2*8 + 1 + len(s.Topic); size <= 0xFF && len(b)+2+size <= limit {
@@ -127,6 +131,10 @@ func (r *Report) Parse(b []byte) error {
 			r.Figures[number] = value.uint(len(value.b))
 		case number == fieldDiskError:
 			r.DiskError = string(value.b[:min(len(value.b), maxDiskError)])
+		case number == fieldMap:
+			for r.Map = nil; len(value.b) > 0 && !value.bad; {
+				r.Map = append(r.Map, Mapping{transport.TopicHash(value.uint(8)), value.addr()})
+			}
 		case number == fieldStream:
 			r.Streams = append(r.Streams, StreamReport{Last: value.uint(8), Lag: value.uint(8), Topic: value.text()})
 		}

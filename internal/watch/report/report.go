@@ -1,0 +1,99 @@
+// Package report fills in the figures that the three roles have in common.
+// It runs under a node's lock, once for each Hello.
+package report
+
+import (
+	"cmp"
+	"encoding/binary"
+	"hash/crc32"
+	"net/netip"
+
+	"github.com/seqcast/seqcast/internal/node"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	// maxStreams and maxMap bound what a report lists.
+	maxStreams = 8
+	maxMap     = 8
+)
+
+// Builder gathers a report.
+type Builder struct{ wire.Report }
+
+// New starts a report with the node's view of the network, and its settings.
+func New(n *node.Node) *Builder {
+	r, stats := &Builder{}, n.Stats()
+	f := &r.Figures
+	f[wire.FigureLoggers], f[wire.FigureSecretMismatches] = uint64(stats.Loggers), stats.SecretMismatches
+	f[wire.FigureReceiveBuffer], f[wire.FigureMTU] = uint64(stats.Interfaces[0].ReceiveBuffer), uint64(n.Links[0].Interface().MTU)
+	for net, i := range stats.Interfaces {
+		f[wire.FigureOverflows] += i.Overflows
+		f[wire.FigureSendErrors] += i.SendErrors
+		f[wire.FigureMTU] = min(f[wire.FigureMTU], uint64(n.Links[net].Interface().MTU))
+		if i.Silent {
+			f[wire.FigureSilent] = uint64(net + 1)
+		}
+	}
+	r.mapping(n.Endpoint.Network)
+	return r
+}
+
+func (r *Builder) mapping(network transport.Network) {
+	groups := cmp.Or(network.Groups, netip.MustParsePrefix(transport.DefaultGroups)).Masked()
+	r.Figures[wire.FigureGroups] = uint64(binary.BigEndian.Uint32(groups.Addr().AsSlice()))<<8 | uint64(groups.Bits())
+	r.Figures[wire.FigureMapping] = Digest(network)
+	if len(network.Map) <= maxMap {
+		for topic := range network.Map {
+			r.Map = append(r.Map, wire.Mapping{Topic: transport.HashTopic(topic), Group: network.Group(topic)})
+		}
+	}
+}
+
+// Digest returns the FigureMapping of a network, which is 0 with no map.
+func Digest(network transport.Network) (sum uint64) {
+	var entry []byte
+	for topic := range network.Map {
+		entry = network.Group(topic).AppendTo(append(append(entry[:0], topic...), ' '))
+		// Squared, as a plain sum of checksums can miss two topics that swap groups.
+		check := uint64(crc32.ChecksumIEEE(entry)) + 1
+		sum += check * check
+	}
+	return sum
+}
+
+// Groups decodes a FigureGroups.
+func Groups(figure uint64) netip.Prefix {
+	var addr [4]byte
+	binary.BigEndian.PutUint32(addr[:], uint32(figure>>8))
+	return netip.PrefixFrom(netip.AddrFrom4(addr), int(figure&0xFF))
+}
+
+// Receiving adds the figures of a subscriber or logger.
+func (r *Builder) Receiving(s *transport.ReceiveStats) {
+	f := &r.Figures
+	f[wire.FigureDatagrams], f[wire.FigureMissed], f[wire.FigureDeferred] = s.Datagrams, s.Missed, s.Deferred
+	f[wire.FigureNaksSent], f[wire.FigureRepairsReceived] = s.Naks, s.Repaired+s.Fetched
+}
+
+// Repairing adds the figures of a publisher or logger.
+func (r *Builder) Repairing(s *transport.RepairStats) {
+	r.Figures[wire.FigureNaksReceived], r.Figures[wire.FigureRepairsSent] = s.Naks, s.Repairs+s.Replayed
+}
+
+// AddStream counts a stream, and lists it if it is among those that lag most.
+func (r *Builder) AddStream(s wire.StreamReport) {
+	r.Figures[wire.FigureStreams]++
+	r.Figures[wire.FigureLag] += s.Lag
+	if len(r.Streams) < maxStreams {
+		r.Streams = append(r.Streams, s)
+	} else if s.Lag <= r.Streams[maxStreams-1].Lag {
+		return
+	}
+	i := len(r.Streams) - 1
+	for ; i > 0 && r.Streams[i-1].Lag < s.Lag; i-- {
+		r.Streams[i] = r.Streams[i-1]
+	}
+	r.Streams[i] = s
+}
