@@ -1,0 +1,101 @@
+package watch
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/wire"
+)
+
+// Kind is a kind of trouble.
+type Kind string
+
+// The kinds.
+const (
+	KindDisk     Kind = "disk"     // a logger cannot write
+	KindLost     Kind = "lost"     // a subscriber reported gaps
+	KindQuiet    Kind = "quiet"    // the node vanished without leaving
+	KindSlow     Kind = "slow"     // the application or disk does not keep up
+	KindOverflow Kind = "overflow" // the host's socket buffers drop datagrams
+	KindLossy    Kind = "lossy"    // the network drops datagrams
+	KindBehind   Kind = "behind"   // a subscriber is catching up
+	KindSilent   Kind = "silent"   // one of the A and B networks is not heard
+	KindSend     Kind = "send"     // the kernel refuses sends
+	KindSecret   Kind = "secret"   // the node hears others that it cannot open
+	KindDamaged  Kind = "damaged"  // the log has damage
+)
+
+var worstFirst = []Kind{KindDisk, KindLost, KindQuiet, KindSlow, KindOverflow, KindLossy, KindBehind, KindSilent, KindSend, KindSecret, KindDamaged}
+
+// Trouble is something wrong with a node now, or in the last ten seconds.
+type Trouble struct {
+	Kind   Kind   `json:"kind"`
+	Detail string `json:"detail"`
+}
+
+func (n Node) urgency() int {
+	if len(n.Troubles) == 0 {
+		return len(worstFirst)
+	}
+	return slices.Index(worstFirst, n.Troubles[0].Kind)
+}
+
+// troubles lists what is wrong, in the order of worstFirst.
+func (m *member) troubles(now wire.Time) []Trouble {
+	if silence := now.Sub(m.heard); silence > quietAfter {
+		return []Trouble{{KindQuiet, fmt.Sprintf("not heard for %v", silence.Truncate(time.Second))}}
+	}
+	list := []Trouble{}
+	if len(m.history) == 0 {
+		return list
+	}
+	add := func(when bool, kind Kind, format string, args ...any) {
+		if when {
+			list = append(list, Trouble{kind, fmt.Sprintf(format, args...)})
+		}
+	}
+	first, last := &m.history[0], &m.latest
+	f := &last.Figures
+	rose := func(figure wire.Figure) uint64 { return rise(first.Figures[figure], f[figure]) }
+	dropped := rise(first.loss.Network, last.loss.Network)
+
+	add(last.DiskError != "", KindDisk, "%s", Safe(last.DiskError))
+	add(rose(wire.FigureGaps) > 0, KindLost, "%s messages in %s gaps", short(rose(wire.FigureLost)), short(rose(wire.FigureGaps)))
+	add(m.slow(), KindSlow, "%s", m.backlog())
+	add(rose(wire.FigureOverflows) > 0, KindOverflow, "its socket buffers dropped %s packets", short(rose(wire.FigureOverflows)))
+	add(dropped > 0, KindLossy, "the network dropped %.3g%% of datagrams", 100*float64(dropped)/float64(max(rose(wire.FigureDatagrams), dropped)))
+	add(f[wire.FigureBehind] != 0, KindBehind, "%s", m.backlog())
+	add(f[wire.FigureSilent] == 1, KindSilent, "hears nothing on network A")
+	add(f[wire.FigureSilent] == 2, KindSilent, "hears nothing on network B")
+	add(rose(wire.FigureSendErrors) > 0, KindSend, "its kernel refused %s sends", short(rose(wire.FigureSendErrors)))
+	add(rose(wire.FigureSecretMismatches) > 0, KindSecret, "hears a node with another secret")
+	add(f[wire.FigureDamaged] > 0, KindDamaged, "its log is damaged in %s places", short(f[wire.FigureDamaged]))
+	return list
+}
+
+// slow reports whether the node has run out of room, or has still not handled
+// what was waiting at its previous report. A large lag alone may be a burst.
+func (m *member) slow() bool {
+	f, before := &m.latest.Figures, m.before()
+	if before == nil || f[wire.FigureLag] == 0 {
+		return false
+	}
+	rose := func(figure wire.Figure) uint64 { return rise(before.Figures[figure], f[figure]) }
+	handled := rose(wire.FigureMessages) + rose(wire.FigureSkipped) + rose(wire.FigureLost)
+	waited := before.Figures[wire.FigureLag]
+	// A replay that gains on the feed is only behind.
+	gaining := f[wire.FigureBehind] != 0 && f[wire.FigureLag] < waited
+	return !gaining && (rose(wire.FigureDeferred) > 0 || m.hello.Role == wire.RoleSubscriber && waited > handled)
+}
+
+func (m *member) backlog() string {
+	lag := short(m.latest.Figures[wire.FigureLag])
+	switch {
+	case m.hello.Role == wire.RoleLogger:
+		return lag + " datagrams wait for its disk"
+	case len(m.latest.Streams) > 0:
+		return lag + " messages to go, most on " + Safe(m.latest.Streams[0].Topic)
+	}
+	return lag + " messages to go"
+}

@@ -1,0 +1,96 @@
+// Package watch looks at a bus from its control group alone: who is there,
+// what they report, and which of them is in trouble.
+package watch
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/node"
+	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+// Warm is how long after Open every node has reported twice, which rates need.
+const Warm = 1500 * time.Millisecond
+
+// Watcher is a node that only looks. Its methods are safe from many goroutines.
+type Watcher struct {
+	node *node.Node
+	bus  *bus
+}
+
+// Open starts watching. The watcher logs nothing: its View says what it would.
+func Open(network transport.Network) (*Watcher, error) {
+	network.Log, network.Spin = slog.New(slog.DiscardHandler), false
+	all, err := pattern.ParseTopics([]string{"#"})
+	if err != nil {
+		return nil, err
+	}
+	n, err := node.Open(node.Config{Network: network, Role: wire.RoleWatcher, Topics: all})
+	if err != nil {
+		return nil, err
+	}
+	w := &Watcher{n, newBus(n.Endpoint)}
+	n.Start(w.bus, node.Hooks{})
+	n.Go(n.Run)
+	return w, nil
+}
+
+// Close stops watching.
+func (w *Watcher) Close() error {
+	w.node.Close()
+	return nil
+}
+
+// View returns the bus as it is now. The caller owns the result.
+func (w *Watcher) View() View {
+	now := w.node.Enter()
+	defer w.node.Unlock()
+	return w.bus.view(now)
+}
+
+// Call asks every node, by multicast, to announce itself. Those that do are then Responsive.
+func (w *Watcher) Call() {
+	now := w.node.Enter()
+	defer w.node.Exit()
+	ep := w.node.Endpoint
+	ep.Send(now, ep.Control(), &wire.Hello{Role: wire.RoleWatcher, Want: wire.RolePublisher | wire.RoleSubscriber | wire.RoleLogger, Name: ep.Network.Name})
+}
+
+// knock is a Nak for nothing, padded with bytes that its reader ignores.
+type knock struct {
+	wire.Nak
+	padding int
+}
+
+func (k *knock) Append(b []byte) []byte { return append(k.Nak.Append(b), make([]byte, k.padding)...) }
+
+// Knock sends a request that a publisher or logger answers by unicast, in an
+// IP packet of size bytes, or the smallest possible if that is more.
+func (w *Watcher) Knock(to presence.Addr, size int) {
+	const ipAndUDP = 28
+	now := w.node.Enter()
+	defer w.node.Exit()
+	if _, ok := w.bus.answers[to]; !ok {
+		w.bus.answers[to] = 0
+	}
+	ep := w.node.Endpoint
+	ep.Send(now, to, &knock{padding: max(size-ipAndUDP-len(ep.Encode(now, &knock{})), 0)})
+}
+
+// Answers returns how many knocks were answered from an address.
+func (w *Watcher) Answers(from presence.Addr) int {
+	w.node.Lock()
+	defer w.node.Unlock()
+	return w.bus.answers[from]
+}
+
+// Dial connects as a node that wants a replay would.
+func (w *Watcher) Dial(ctx context.Context, to presence.Addr) (net.Conn, error) {
+	return w.node.Links[to.Net].DialTCP(ctx, to.At)
+}
