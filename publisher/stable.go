@@ -58,13 +58,17 @@ func (p *Publisher) await(ctx context.Context, stream *send.Stream, done func(no
 		p.sender.Await(now, s)
 		defer p.sender.Release(s)
 	}
-	for {
+	now = p.node.Now()
+	var err error
+	for !done(now) {
+		if err != nil {
+			return err
+		}
 		if p.acked == nil {
 			p.acked = make(chan struct{})
 		}
 		acked := p.acked
 		p.node.Exit()
-		var err error
 		select {
 		case <-acked:
 		case <-ctx.Done():
@@ -72,12 +76,9 @@ func (p *Publisher) await(ctx context.Context, stream *send.Stream, done func(no
 		case <-p.node.Done():
 			err = transport.ErrClosed
 		}
-		if done(p.node.Enter()) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+		now = p.node.Enter()
 	}
+	return nil
 }
 
 func (p *Publisher) wakeWaiters() {

@@ -19,6 +19,12 @@ func NewSecret() Secret {
 // String hides the secret, so that printing a configuration does not leak it.
 func (Secret) String() string { return "(secret)" }
 
+// Format hides it from every verb of package fmt.
+func (s Secret) Format(f fmt.State, _ rune) { fmt.Fprint(f, s.String()) }
+
+// MarshalText hides it from encoders, such as slog's JSON handler.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
 // Hex returns the 64 hexadecimal digits that ParseSecret reads.
 func (s Secret) Hex() string { return hex.EncodeToString(s[:]) }
 

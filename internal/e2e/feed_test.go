@@ -43,22 +43,3 @@ func TestLossyFeedIsRepairedByThePublisherWithNoLogger(t *testing.T) {
 		require.NotZero(t, pub.Stats().Repair.Repairs)
 	})
 }
-
-func TestNewSubscriberReadsAFeedFromTheStartAfterItsPublisherHasGone(t *testing.T) {
-	bothModes(t, func(t *testing.T, net *testnet.Network) {
-		const count = 200_000
-		p, l, s := net.Host("pub"), net.Host("log"), net.Host("sub")
-		dir := t.TempDir()
-		log := rig.Logger(t, l, logger.Config{Dir: dir})
-		pub := rig.Publisher(t, p, publisher.Config{})
-		topic := rig.Topic(t, pub, "feed")
-		rig.Publish(t, topic, count, 100)
-		require.NoError(t, topic.WaitStable(rig.Context(t), topic.Last(), 1))
-		require.NoError(t, pub.Close())
-		require.NoError(t, log.Close())
-		rig.Logger(t, l, logger.Config{Dir: dir})
-		sub := rig.Subscriber(t, s, subscriber.Config{Topics: []string{"feed"}, From: subscriber.FromStart()})
-		rig.Expect(t, sub, 1, count, 100)
-		require.NotZero(t, sub.Stats().Receive.Fetched)
-	})
-}

@@ -28,6 +28,7 @@ const (
 	portTries = 32
 	// datagramCost is what the kernel charges a socket's buffer for a full datagram.
 	datagramCost = 2304
+	smallBuffer  = 2 << 20
 )
 
 // Config describes a node.
@@ -114,8 +115,8 @@ func Open(c Config) (_ *Node, err error) {
 	if n.Endpoint, err = presence.New(config, n.Now()); err != nil {
 		return nil, err
 	}
-	if stats := n.Links[0].Stats(); stats.ReceiveBuffer < min(stats.WantedBuffer, 4<<20) && c.Role != wire.RolePublisher && !c.Journal {
-		c.Network.Log.Warn("the kernel granted small socket buffers, so bursts will need repair; raise the limit with: sysctl -w net.core.rmem_max=8388608",
+	if stats := n.Links[0].Stats(); stats.ReceiveBuffer < smallBuffer && c.Role != wire.RolePublisher && !c.Journal {
+		c.Network.Log.Warn("socket buffers are small, so bursts will need repair; if the kernel is the limit, raise it with: sysctl -w net.core.rmem_max=8388608",
 			slog.Int("granted", stats.ReceiveBuffer), slog.Int("wanted", stats.WantedBuffer))
 	}
 	return n, nil

@@ -30,9 +30,12 @@ const (
 func readFrames(conn net.Conn, size int, patience time.Duration, handle func(datagrams [][]byte) error) error {
 	buf, filled := make([]byte, size), 0
 	var datagrams [][]byte
-	for {
-		if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
-			return err
+	for first := true; ; first = false {
+		// Only whole frames renew the deadline, so that a trickle of bytes cannot keep a connection.
+		if first || len(datagrams) > 0 {
+			if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
+				return err
+			}
 		}
 		n, err := conn.Read(buf[filled:])
 		if err != nil {
@@ -188,7 +191,7 @@ func (n *Node) replay(server *repair.Server, conn net.Conn, from presence.Addr) 
 		return err
 	}}
 	// However it ends, the client sees the connection close and asks elsewhere.
-	_ = readFrames(conn, requestBuffer, clientPatience, func(requests [][]byte) error {
+	err := readFrames(conn, requestBuffer, clientPatience, func(requests [][]byte) error {
 		for _, request := range requests {
 			if err := r.Serve(request); err != nil {
 				return err
@@ -196,4 +199,9 @@ func (n *Node) replay(server *repair.Server, conn net.Conn, from presence.Addr) 
 		}
 		return nil
 	})
+	if errors.Is(err, wire.ErrMalformed) {
+		n.Lock()
+		n.Endpoint.Counts.Malformed++
+		n.Unlock()
+	}
 }

@@ -23,7 +23,9 @@ type stability struct {
 	journal    wire.Set
 	journaled  bool // the journal has the end marker
 	milestones []milestone
-	waiters    int
+	// stable is StableAt for each k, kept so that thinning the milestones never moves it back.
+	stable  []transport.Sequence
+	waiters int
 }
 
 // receipt is all that one logger has ever reported synced, so that it still
@@ -84,6 +86,15 @@ func (p *Sender) acknowledged(now wire.Time, node wire.NodeID, m *wire.Ack) {
 	if s.shelf.Keep != 0 {
 		s.shelf.Keep = p.stableThrough(s, p.Stable) + 1
 	}
+	for k := range len(s.receipts) + 1 {
+		if k == len(s.stable) {
+			s.stable = append(s.stable, 0)
+		}
+		through := p.stableThrough(s, k)
+		if i := sort.Search(len(s.milestones), func(i int) bool { return s.milestones[i].number > through }); i > 0 {
+			s.stable[k] = max(s.stable[k], s.milestones[i-1].whole)
+		}
+	}
 	p.Acks++
 }
 
@@ -125,12 +136,10 @@ func reach(set wire.Set, n wire.Number) wire.Number {
 // StableAt returns the sequence up to which the stream is stable at k. It may
 // lag while later data is in flight, and never leads.
 func (p *Sender) StableAt(s *Stream, k int) transport.Sequence {
-	through := p.stableThrough(s, k)
-	i := sort.Search(len(s.milestones), func(i int) bool { return s.milestones[i].number > through })
-	if i == 0 {
+	if k < 0 || k >= len(s.stable) || k == 0 && !p.Journal {
 		return s.status.First - 1
 	}
-	return s.milestones[i-1].whole
+	return max(s.stable[k], s.status.First-1)
 }
 
 // Await sends what is pending and asks loggers to acknowledge at once, until Release.
