@@ -164,7 +164,9 @@ func (p *Sender) reserve(size int) error {
 	}
 	total := need(size)
 	for _, other := range p.pending {
-		total += need(len(other.buf) + len(other.loose))
+		if other.pendingSince != 0 {
+			total += need(len(other.buf) + len(other.loose))
+		}
 	}
 	if !p.cache.Fits(total, p.Datagram) {
 		return ErrFull
