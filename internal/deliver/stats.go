@@ -51,3 +51,6 @@ func (u *Subscription) Progress() []Progress {
 	}
 	return list
 }
+
+// Held returns the bytes of the memory budget that are in use.
+func (u *Subscription) Held() int { return u.Memory - u.pool.free }

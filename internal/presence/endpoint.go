@@ -2,6 +2,7 @@ package presence
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"log/slog"
 	"math/rand/v2"
@@ -89,18 +90,28 @@ func (e *Endpoint) NewID() (id [16]byte) {
 // Control returns the control group, on every network.
 func (e *Endpoint) Control() Addr { return e.control }
 
+// addressee names a unicast address in a control header's topic field, so that
+// an answer recorded on its way to one node is no use at another. 0 is anyone.
+func addressee(a netip.AddrPort) transport.TopicHash {
+	if !a.Addr().Is4() || a.Addr().IsMulticast() {
+		return 0
+	}
+	ip := a.Addr().As4()
+	return transport.TopicHash(binary.BigEndian.Uint32(ip[:]))<<16 | transport.TopicHash(a.Port())
+}
+
 // Encode returns a control datagram that is valid until the next call.
-func (e *Endpoint) Encode(now wire.Time, body wire.Body) []byte {
+func (e *Endpoint) Encode(now wire.Time, to Addr, body wire.Body) []byte {
 	e.counter++
 	e.out = append(e.out[:0], make([]byte, wire.HeaderSize)...)
 	e.out = body.Append(wire.AppendOrigin(e.out, e.Addrs))
-	e.out = e.Codec.Finish(e.out, 0, &wire.Header{Type: body.Type(), Stream: transport.StreamID(e.ID), Number: e.counter, Time: now})
+	e.out = e.Codec.Finish(e.out, 0, &wire.Header{Type: body.Type(), Topic: addressee(to.At), Stream: transport.StreamID(e.ID), Number: e.counter, Time: now})
 	return e.out
 }
 
 // Send sends a control message.
 func (e *Endpoint) Send(now wire.Time, to Addr, body wire.Body) {
-	e.World.Send(to, e.Encode(now, body))
+	e.World.Send(to, e.Encode(now, to, body))
 }
 
 // Receive verifies and decodes a datagram. It returns nil, having counted
@@ -146,7 +157,9 @@ func (e *Endpoint) decode(now wire.Time, in *Input) bool {
 	at := slices.IndexFunc(origins, func(a netip.AddrPort) bool {
 		return a == in.From.At || (tcp && a.Addr() == in.From.At.Addr())
 	})
-	if at < 0 || (!tcp && !e.replays.fresh(h.Sender(), in.From.Net, h.Number)) {
+	ours := h.Topic == 0 || slices.ContainsFunc(e.Addrs, func(a netip.AddrPort) bool { return addressee(a) == h.Topic })
+	// An answer over TCP may trail its sender's other messages by any number.
+	if at < 0 || !ours || ((!tcp || h.Type == wire.TypeNak) && !e.replays.fresh(h.Sender(), in.From.Net, h.Number)) {
 		e.Counts.Replayed++
 		return false
 	}

@@ -203,7 +203,7 @@ func (r *Recorder) acknowledge(now wire.Time, f *stream) {
 	// A journal serves earlier runs only while its publisher waits, so they are part of the receipt.
 	m.Complete = f.s.Ended && r.complete(f) && (r.ep.Journal || r.hasPredecessors(f))
 	var ended bool
-	r.synced, ended = r.Store.Synced(f.s.Stream, r.synced)
+	r.synced, ended = r.Store.Vouched(f.s.Stream, r.synced)
 	m.Complete = m.Complete && ended
 	for rest, i := r.synced, 0; i < maxAcks && (i == 0 || len(rest) > 0); i++ {
 		n := min(len(rest), wire.MaxRanges)

@@ -104,9 +104,9 @@ func (r *Receiver) poll(now wire.Time, s *Stream) {
 
 // sweep does the work that needs no precise timer.
 func (r *Receiver) sweep(now wire.Time) {
-	polled, count := 0, len(r.active)
+	polled, from, count := 0, r.pollFrom, len(r.active)
 	for i := range count {
-		at := (r.pollFrom + i) % count
+		at := (from + i) % count
 		s := r.active[at]
 		if s.removed {
 			continue
@@ -124,11 +124,13 @@ func (r *Receiver) sweep(now wire.Time) {
 		}
 		if now.Sub(s.heard) >= pollAfter || s.dead(now) {
 			r.poll(now, s)
-			if polled++; polled == pollsPerSweep {
-				defer func() { r.pollFrom = at + 1 }()
-			}
 		} else if s.publisher == nil && now.Sub(s.Alive) < pollAfter {
 			r.ep.Send(now, r.ep.Control(), &wire.Query{Stream: s.Stream})
+		} else {
+			continue
+		}
+		if polled++; polled == pollsPerSweep {
+			r.pollFrom = at + 1
 		}
 	}
 	r.active = slices.DeleteFunc(r.active, func(s *Stream) bool {

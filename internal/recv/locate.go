@@ -73,7 +73,7 @@ func (r *Receiver) located(now wire.Time, from *repairer, m *wire.Located) {
 		}
 		return
 	}
-	if !s.plausible(now, m.Mark.Number) {
+	if !s.plausible(now, m.Mark.Number) || q.point.Sequence != 0 && m.Mark.Next > q.point.Sequence {
 		r.ep.Counts.Malformed++
 		return
 	}

@@ -25,6 +25,7 @@ type Replay struct {
 	From   presence.Addr
 	Write  func(frames []byte) error
 
+	client  presence.Addr // its own socket, where From is its connection
 	nak     wire.Nak
 	refusal wire.Refusal
 	frames  []byte
@@ -50,7 +51,7 @@ func (r *Replay) Serve(request []byte) error {
 	}
 	now := r.Guard.Enter()
 	r.Server.Counts.Replayed += r.sent
-	r.frames = wire.AppendFrame(r.frames, r.Server.ep.Encode(now, &r.refusal))
+	r.frames = wire.AppendFrame(r.frames, r.Server.ep.Encode(now, r.client, &r.refusal))
 	r.Guard.Exit()
 	return r.flush(0)
 }
@@ -67,7 +68,7 @@ func (r *Replay) accept(request []byte) bool {
 		r.Server.ep.Counts.Malformed++
 		return false
 	}
-	r.nak, r.sent = *m, 0
+	r.client, r.nak, r.sent = in.From.Addr, *m, 0
 	r.nak.Ranges = slices.Clone(m.Ranges)
 	r.refusal = wire.Refusal{Stream: m.Stream, Done: true}
 	return true

@@ -9,7 +9,10 @@ import (
 	"github.com/seqcast/seqcast/internal/wire"
 )
 
-const maxExpiredRanges = 1024
+const (
+	maxExpiredRanges  = 1024
+	maxOutlivedRanges = 64
+)
 
 // expire takes out of the log the segments that are too old, too many or empty.
 // Their files stay until the catalogue has recorded it.
@@ -49,11 +52,18 @@ func (s *Store) discard(g *segment) {
 		st := p.stream
 		for len(p.runs) > 0 {
 			r := p.runs[len(p.runs)-1].numbers()
+			for _, synced := range st.synced.From(r.First) {
+				if synced.First > r.Last {
+					break
+				}
+				st.outlived.Add(wire.Range{First: max(r.First, synced.First), Last: min(r.Last, synced.Last)})
+			}
 			p.release(r)
 			st.expired.Add(r)
 			s.unsaved = true
 		}
 		st.boundExpired()
+		st.outlived = st.outlived[max(len(st.outlived)-maxOutlivedRanges, 0):]
 		st.parts = slices.DeleteFunc(st.parts, func(other *part) bool { return other == p })
 	}
 	g.epoch++

@@ -107,6 +107,7 @@ type stream struct {
 	entry                 Entry
 	revision              revision // 0 until described
 	held, synced, expired wire.Set
+	outlived              wire.Set // synced, and then expired, since Open
 	queued                part
 	parts                 []*part // in segment order
 	ended                 bool    // durably
@@ -145,6 +146,19 @@ func (s *Store) Synced(id transport.StreamID, into wire.Set) (set wire.Set, ende
 	defer s.mu.Unlock()
 	st := s.find(id)
 	return append(into[:0], st.synced...), st.ended
+}
+
+// Vouched is Synced together with what was synced since Open and has expired.
+// Retention may take a datagram in the very Sync that makes it durable.
+func (s *Store) Vouched(id transport.StreamID, into wire.Set) (set wire.Set, ended bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.find(id)
+	set = append(into[:0], st.outlived...)
+	for _, r := range st.synced {
+		set.Add(r)
+	}
+	return set, st.ended
 }
 
 // Expired appends to into[:0] what retention has removed. Beyond 1,024 ranges,

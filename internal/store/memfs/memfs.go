@@ -76,6 +76,17 @@ func (m *FS) Crash(rng *rand.Rand) {
 	m.boot++
 }
 
+// Durable returns a copy of what a power cut would surely leave.
+func (m *FS) Durable() *FS {
+	defer m.enter()()
+	c := &FS{dirs: maps.Clone(m.dirs), locks: map[string]bool{}, files: map[string]*inode{}}
+	for name, node := range m.durable {
+		c.files[name] = &inode{data: slices.Clone(node.disk), disk: slices.Clone(node.disk)}
+	}
+	c.durable = maps.Clone(c.files)
+	return c
+}
+
 // FlipBit flips one bit, all being equally likely, and returns where. With no bytes to flip, the path is empty.
 func (m *FS) FlipBit(rng *rand.Rand) (path string, offset int64) {
 	defer m.enter()()
