@@ -100,8 +100,13 @@ func addressee(a netip.AddrPort) transport.TopicHash {
 	return transport.TopicHash(binary.BigEndian.Uint32(ip[:]))<<16 | transport.TopicHash(a.Port())
 }
 
-// Encode returns a control datagram that is valid until the next call.
-func (e *Endpoint) Encode(now wire.Time, to Addr, body wire.Body) []byte {
+// Encode is EncodeFor anyone.
+func (e *Endpoint) Encode(now wire.Time, body wire.Body) []byte {
+	return e.EncodeFor(now, e.control, body)
+}
+
+// EncodeFor returns a control datagram that is valid until the next call.
+func (e *Endpoint) EncodeFor(now wire.Time, to Addr, body wire.Body) []byte {
 	e.counter++
 	e.out = append(e.out[:0], make([]byte, wire.HeaderSize)...)
 	e.out = body.Append(wire.AppendOrigin(e.out, e.Addrs))
@@ -111,7 +116,7 @@ func (e *Endpoint) Encode(now wire.Time, to Addr, body wire.Body) []byte {
 
 // Send sends a control message.
 func (e *Endpoint) Send(now wire.Time, to Addr, body wire.Body) {
-	e.World.Send(to, e.Encode(now, to, body))
+	e.World.Send(to, e.EncodeFor(now, to, body))
 }
 
 // Receive verifies and decodes a datagram. It returns nil, having counted

@@ -52,7 +52,7 @@ func (r *Receiver) fetch(now wire.Time, s *Stream, from *repairer, want wire.Ran
 	r.fetches = append(r.fetches, fetch{s, want, from, addr, now})
 	s.Tracker.Ask(want, from.source, now, nak.Never)
 	r.due = min(r.due, now.Add(r.fetchStall()))
-	r.ep.World.Fetch(addr, r.ep.Encode(now, addr, &wire.Nak{
+	r.ep.World.Fetch(addr, r.ep.EncodeFor(now, addr, &wire.Nak{
 		Cookie: from.cookies[addr.Net], Stream: s.Stream, Logger: r.ep.Role == wire.RoleLogger, Ranges: []wire.Range{want},
 	}))
 	return want.Last

@@ -51,7 +51,7 @@ func (r *Replay) Serve(request []byte) error {
 	}
 	now := r.Guard.Enter()
 	r.Server.Counts.Replayed += r.sent
-	r.frames = wire.AppendFrame(r.frames, r.Server.ep.Encode(now, r.client, &r.refusal))
+	r.frames = wire.AppendFrame(r.frames, r.Server.ep.EncodeFor(now, r.client, &r.refusal))
 	r.Guard.Exit()
 	return r.flush(0)
 }
