@@ -70,7 +70,11 @@ func (r *Reader) Next(m *transport.Message) bool {
 			return false
 		}
 	}
-	m.Topic, m.Stream, m.Sequence, m.Time = r.topic, r.id, r.next, r.time
+	// One by one, as a tuple assignment would copy each twice.
+	m.Topic = r.topic
+	m.Stream = r.id
+	m.Sequence = r.next
+	m.Time = r.time
 	r.next++
 	if r.run = b[size:]; size == len(b) {
 		r.sync()
