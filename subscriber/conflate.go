@@ -3,6 +3,7 @@ package subscriber
 import (
 	"context"
 
+	"github.com/seqcast/seqcast/internal/deliver"
 	"github.com/seqcast/seqcast/transport"
 )
 
@@ -84,6 +85,19 @@ func (s *Subscriber) gather(ctx context.Context, m *transport.Message, wait bool
 		}
 	}
 	return nil
+}
+
+// rewind moves each stream of the cursor back to the first thing in the backlog.
+// All before it was delivered, or replaced by a message that was or will be.
+func (sel *selector) rewind(c *deliver.Cursor) {
+	message := func(topic string, p transport.Position) { c.Rewind(p.Stream, topic, p.Sequence) }
+	sel.backlog.Backward(message, func(n *news) {
+		if n.gap != nil {
+			c.Rewind(n.gap.Stream, n.gap.Topic, n.gap.First)
+		} else if n.event.Kind == Ended {
+			c.Rewind(n.event.Stream, n.event.Topic, 0)
+		}
+	})
 }
 
 // sizeOf returns no more than the bytes that a message took, uncompressed, in its datagrams.

@@ -113,6 +113,9 @@ func (s *Subscriber) Cursor() []byte {
 	now := s.node.Enter()
 	cursor := s.machine.Snapshot(now, &s.reader)
 	s.node.Unlock()
+	if s.selector != nil && s.selector.backlog != nil {
+		s.selector.rewind(cursor)
+	}
 	return cursor.Append(nil)
 }
 

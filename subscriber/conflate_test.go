@@ -1,0 +1,143 @@
+package subscriber_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/seqcast/seqcast/internal/rig"
+	"github.com/seqcast/seqcast/logger"
+	"github.com/seqcast/seqcast/subscriber"
+	"github.com/seqcast/seqcast/transport"
+)
+
+var conflating = subscriber.Selection{Conflate: true}
+
+// newest returns the last message of each key and all those without one, in their order.
+func newest(all []transport.Message) []transport.Message {
+	last := map[string]transport.Sequence{}
+	for _, m := range all {
+		last[string(m.Key)] = m.Sequence
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(m transport.Message) bool { return len(m.Key) > 0 && last[string(m.Key)] != m.Sequence })
+}
+
+func TestConflationEndsOnEachKeysLastValueUnderLoss(t *testing.T) {
+	const count = 5000
+	b := newBus(t)
+	loss := b.sub.Loss(0.02)
+	rig.Logger(t, b.Host("log"), logger.Config{})
+	c := subscriber.Config{Select: subscriber.Selection{Conflate: true, Where: []string{"size>=500", "side!=S"}}}
+	behind, durable := b.open(c), b.open(c)
+	selected := slices.DeleteFunc(seeded(t, b.topic, count), func(m transport.Message) bool { return !bigBuy(m) })
+	want := newest(selected)
+	b.end()
+	check := func(got []transport.Message) {
+		t.Helper()
+		require.Equal(t, describe(want...), describe(newest(got)...))
+		for i := 1; i < len(got); i++ {
+			require.Less(t, got[i-1].Sequence, got[i].Sequence, "in order and never twice")
+		}
+	}
+
+	b.arrived(behind)
+	require.Equal(t, describe(want...), describe(behind.read(count)...), "all was waiting, so only the newest come")
+	require.Equal(t, counts{uint64(len(want)), uint64(count - len(selected)), uint64(len(selected) - len(want)), 0}, behind.counts())
+
+	c.From = subscriber.FromStart()
+	replay := b.open(c)
+	check(replay.read(count))
+	require.EqualValues(t, count, replay.counts().sum())
+
+	var got []transport.Message
+	for range 4 {
+		got, durable = append(got, durable.read(len(want)/5)...), durable.resume()
+	}
+	check(append(got, durable.read(count)...))
+	require.NotZero(t, loss.Hits())
+}
+
+func TestConflationLeavesNothingOutForAConsumerThatKeepsUp(t *testing.T) {
+	b := newBus(t)
+	r := b.open(subscriber.Config{Select: conflating})
+	for i := range 100 {
+		b.publish("k")
+		require.EqualValues(t, i+1, r.read(1)[0].Sequence)
+	}
+	require.Equal(t, counts{Delivered: 100}, r.counts())
+}
+
+func TestConflationKeepsGapsAndEventsInPlaceAndResumesFromAnywhere(t *testing.T) {
+	b := newBus(t)
+	rig.Logger(t, b.Host("log"), logger.Config{})
+	want := []string{"began", " 2", "b 4", "gap 5-6", " 7", "a 8", "c 10", "ended"}
+	// Where the trace stands after each number of messages.
+	stops := []int{0, 2, 3, 5, 6, 7}
+	var readers []*reader
+	for range stops {
+		readers = append(readers, b.open(subscriber.Config{Select: conflating}))
+	}
+	b.publish("a", "", "b", "b")
+	require.NoError(t, b.topic.Skip(2))
+	b.publish("", "a", "c", "c")
+	b.end()
+	for count, r := range readers {
+		b.arrived(r)
+		r.read(count)
+		if count == 0 {
+			r.read(10)
+			require.Equal(t, want, r.trace)
+			require.Equal(t, counts{Delivered: 5, Conflated: 3, Lost: 2}, r.counts())
+			continue
+		}
+		require.Equal(t, want[:stops[count]], r.trace)
+		r.config.Select.Conflate = false // to see all that the cursor has not passed
+		r = r.resume()
+		r.read(10)
+		rest := slices.DeleteFunc(r.trace[1:], func(line string) bool { return line == "c 9" })
+		require.Equal(t, want[stops[count]:], rest, "after %d messages", count)
+	}
+}
+
+func TestConflationTellsTopicsApart(t *testing.T) {
+	b := newBus(t)
+	r, other := b.open(subscriber.Config{Topics: []string{"feed", "other"}, Select: conflating}), rig.Topic(t, b.pub, "other")
+	b.publish("k", "k")
+	require.NoError(t, other.Publish("k", nil))
+	b.end()
+	other.End()
+	b.arrived(r)
+	var got []string
+	for _, m := range append(r.read(3), r.read(3)...) {
+		got = append(got, fmt.Sprint(m.Topic, m.Sequence))
+	}
+	require.ElementsMatch(t, []string{"feed2", "other1"}, got)
+}
+
+func TestConflationLosesNothingWithMoreKeysThanFitInMemory(t *testing.T) {
+	const keys, memory = 3000, 64 << 10
+	b := newBus(t)
+	ahead := 0
+	r := b.open(subscriber.Config{Memory: memory, Select: subscriber.Selection{Conflate: true, Match: func(*transport.Message) bool { ahead++; return true }}})
+	for i := range 2 * keys {
+		require.NoError(t, b.topic.Publish(fmt.Sprint(i%keys), make([]byte, 100)))
+	}
+	var m transport.Message
+	for ctx, want := rig.Context(t), 1; want <= 2*keys; want++ {
+		require.NoError(t, r.Receive(ctx, &m))
+		require.EqualValues(t, want, m.Sequence)
+		require.Less(t, (ahead-want)*100, memory)
+	}
+}
+
+func TestConflationDeliversFromAFeedThatNeverPauses(t *testing.T) {
+	b := newBus(t)
+	r := b.open(subscriber.Config{Memory: 64 << 10, Select: subscriber.Selection{Conflate: true, Match: b.endless(func(int) bool { return true })}})
+	b.publish("k")
+	got := r.read(3)
+	require.Len(t, got, 3)
+	require.Equal(t, counts{Delivered: 3, Conflated: uint64(got[2].Sequence) - 3}, r.counts())
+	require.NotZero(t, r.counts().Conflated)
+}
