@@ -1,12 +1,15 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"os/signal"
 	"sync"
 	"syscall"
 
+	"github.com/seqcast/seqcast/internal/metrics"
+	"github.com/seqcast/seqcast/logger"
+	"github.com/seqcast/seqcast/publisher"
+	"github.com/seqcast/seqcast/subscriber"
 	"github.com/seqcast/seqcast/transport"
 )
 
@@ -64,9 +67,24 @@ func (a *app) reloadSecrets(roles []role) {
 	notef("SIGHUP: secrets now in use: %d, from %s", len(secrets), a.secretFile)
 }
 
-func (a *app) serveMetrics([]role) (stop func(), err error) {
+func (a *app) serveMetrics(roles []role) (stop func(), err error) {
 	if a.metricsAddr == "" {
 		return func() {}, nil
 	}
-	return nil, errors.New("--metrics: this build has no metrics endpoint")
+	var sources metrics.Sources
+	for _, r := range roles {
+		switch r := r.(type) {
+		case interface{ Stats() publisher.Stats }:
+			sources.Publisher = r.Stats
+		case interface{ Stats() subscriber.Stats }:
+			sources.Subscriber = r.Stats
+		case interface{ Stats() logger.Stats }:
+			sources.Logger = r.Stats
+		}
+	}
+	server, err := metrics.Serve(a.metricsAddr, sources)
+	if err != nil {
+		return nil, err
+	}
+	return func() { server.Close() }, nil
 }

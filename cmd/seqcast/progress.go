@@ -28,8 +28,10 @@ func showProgress(line func() string) (stop func()) {
 		for tick := time.Tick(time.Second); ; {
 			select {
 			case <-tick:
-				progressShown.Store(true)
-				fmt.Fprint(os.Stderr, eraseLine+line())
+				if text := line(); text != "" {
+					progressShown.Store(true)
+					fmt.Fprint(os.Stderr, eraseLine+text)
+				}
 			case <-done:
 				fmt.Fprint(os.Stderr, eraseProgress())
 				return

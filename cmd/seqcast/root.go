@@ -15,6 +15,11 @@ import (
 // commands returns every command, in the order of the help text.
 func commands(a *app) []*cobra.Command {
 	return []*cobra.Command{
+		demoCommand(a),
+		pubCommand(a),
+		subCommand(a),
+		loggerCommand(a),
+		logCommand(a),
 		keygenCommand(a),
 		versionCommand(a),
 	}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seqcast/seqcast/internal/config"
+	"github.com/seqcast/seqcast/logger"
+)
+
+func loggerCommand(a *app) *cobra.Command {
+	var c logger.Config
+	var maxBytes config.Size
+	cmd := &cobra.Command{
+		Use:     "logger [TOPIC...] --dir DIR",
+		Short:   "Record, repair and replay; all topics by default",
+		Example: "  seqcast logger --dir /var/lib/seqcast --interface eth0 --retain 7d --max-bytes 500GB",
+		Args:    cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, topics []string) (err error) {
+			if c.Dir == "" {
+				return usagef("a logger needs --dir DIR for its log")
+			}
+			c.Topics, c.MaxBytes = topics, int64(maxBytes)
+			if c.Network, err = a.network(); err != nil {
+				return err
+			}
+			l, err := logger.Open(c)
+			if err != nil {
+				return err
+			}
+			defer l.Close()
+			stop, err := a.operate(l)
+			if err != nil {
+				return err
+			}
+			a.listening(cmp.Or(strings.Join(topics, " "), "all topics"))
+			stopProgress := showProgress(func() string {
+				s := l.Stats()
+				return fmt.Sprintf("%d streams, %v on disk, %d datagrams missing, %d repaired", s.Streams, config.Size(s.DiskBytes), s.Missing, s.Repair.Repairs)
+			})
+			<-cmd.Context().Done()
+			stopProgress()
+			stop()
+			return l.Close()
+		},
+	}
+	cmd.Flags().Var(config.Path(&c.Dir), "dir", "keep the log in `DIR`, which is made if need be")
+	_ = cmd.MarkFlagDirname("dir") // it fails only for a flag that does not exist
+	durationFlag(cmd, &c.Retain, "retain", "remove data older than `D`, such as 7d")
+	cmd.Flags().Var(&maxBytes, "max-bytes", "remove the oldest data beyond `SIZE`, such as 500GB")
+	return cmd
+}

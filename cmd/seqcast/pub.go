@@ -1,0 +1,230 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seqcast/seqcast/internal/config"
+	"github.com/seqcast/seqcast/internal/format"
+	"github.com/seqcast/seqcast/publisher"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	pubLinger = 5 * time.Second
+	// pubGrace is how long loggers are still waited for after a signal.
+	pubGrace = 2 * time.Second
+)
+
+type pubOptions struct {
+	input   pubInput
+	config  publisher.Config
+	key     string
+	headers []transport.Header
+	timeout time.Duration
+	window  config.Size
+	dscp    int
+	noLog   bool
+}
+
+func pubCommand(a *app) *cobra.Command {
+	o := &pubOptions{timeout: 30 * time.Second, input: pubInput{repeat: 1}}
+	cmd := &cobra.Command{
+		Use:   "pub TOPIC [MESSAGE...]",
+		Short: "Publish the arguments, a file or standard input",
+		Example: `  seqcast pub greetings hello
+  seqcast pub md.nasdaq --file day.itch.gz --format binary --rate 500000 --stable 2
+  seqcast pub md.cme --file feed.pcap --format pcap --destination 224.0.31.1:14310 --pace 1`,
+		Args: arguments(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.input.arguments = args[1:]
+			return o.run(cmd.Context(), a, args[0])
+		},
+	}
+	f := cmd.Flags()
+	f.Var(config.Path(&o.input.path), "file", "read `FILE` in place of standard input")
+	formatFlag(cmd, &o.input.format, format.Names())
+	f.StringVar(&o.key, "key", "", "give every message the key `K`")
+	f.Var(config.Value(&o.headers, "", o.withHeader), "header", "give every message the header `K=V`; repeatable")
+	f.Float64Var(&o.config.Rate, "rate", 0, "publish at most `N` messages a second")
+	countFlag(cmd, &o.input.repeat, "repeat", "publish the whole input `N` times")
+	f.Var(&o.input.options.Destinations, "destination", "of a capture, take only packets to `IP[:PORT]`; repeatable")
+	f.Var(config.Value(&o.input.pace, "", parsePositive), "pace", "replay a capture at its recorded pace times `FACTOR`")
+	f.BoolVar(&o.config.Compress, "compress", false, "compress bursts and large messages with zstd")
+	f.IntVar(&o.config.Stable, "stable", 0, "exit 0 only when `K` loggers have synced it all")
+	f.Var(config.Path(&o.config.Journal), "journal", "record in `DIR`, and first deliver what a crashed run left there")
+	durationFlag(cmd, &o.timeout, "timeout", "wait at most `D` for loggers, at a full window or at the end; 0 is for ever")
+	f.Var(&o.window, "window", "`SIZE` of recent data kept for repair (default 128MiB)")
+	f.Var(config.Value(&o.dscp, "", config.Between(0, 63)), "dscp", "mark the data with the DSCP class `N`")
+	f.BoolVar(&o.noLog, "no-log", false, "ask loggers not to record this stream")
+	cmd.MarkFlagsMutuallyExclusive("rate", "pace")
+	return cmd
+}
+
+func (o *pubOptions) withHeader(text string) ([]transport.Header, error) {
+	name, value, ok := strings.Cut(text, "=")
+	if !ok || name == "" {
+		return nil, errors.New("use NAME=VALUE")
+	}
+	return append(o.headers, transport.Header{Name: name, Value: []byte(value)}), nil
+}
+
+// confirms reports whether success depends on a disk.
+func (o *pubOptions) confirms() bool { return o.config.Stable > 0 || o.config.Journal != "" }
+
+func (o *pubOptions) check(topic string) error {
+	switch {
+	case len(o.key) > transport.MaxKey:
+		return usagef("--key has %d bytes; the limit is %d", len(o.key), transport.MaxKey)
+	case o.noLog && o.confirms():
+		return usagef("--no-log keeps the stream off every disk, so it cannot go with --stable or --journal")
+	}
+	return errors.Join(transport.CheckTopic(topic), o.input.check())
+}
+
+func (o *pubOptions) run(ctx context.Context, a *app, name string) (err error) {
+	if err := o.check(name); err != nil {
+		return err
+	}
+	c := o.config
+	if c.Network, err = a.network(); err != nil {
+		return err
+	}
+	c.Window, c.Linger, c.DSCP = o.window.Int(), min(o.timeout, pubLinger), map[string]uint8{name: uint8(o.dscp)}
+	if o.noLog {
+		c.NoLog = []string{name}
+	}
+	// The input comes first, so that a wrong path starts no stream.
+	if err := o.input.open(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	defer o.input.close()
+	p, err := publisher.Open(c)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	stop, err := a.operate(p)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	topic, err := p.Topic(name)
+	if err != nil {
+		return err
+	}
+	defer showProgress(func() string { return o.progress(topic) })()
+
+	err = o.publishAll(ctx, topic)
+	if !errors.Is(err, publisher.ErrWindowFull) {
+		err = errors.Join(err, o.confirm(ctx, topic))
+	}
+	stop()
+	if closing := p.Close(); closing != nil {
+		return failure{errors.Join(err, closing)}
+	}
+	return err
+}
+
+func (o *pubOptions) progress(topic *publisher.Topic) string {
+	switch {
+	case o.input.typed():
+		return ""
+	case o.confirms():
+		return fmt.Sprintf("%d published, %d stable", topic.Last().Sequence, topic.Stable(o.config.Stable).Sequence)
+	}
+	return fmt.Sprintf("%d published", topic.Last().Sequence)
+}
+
+// publishAll publishes on a goroutine of its own, as nothing interrupts a read
+// of standard input. Closing the publisher ends that goroutine's other waits.
+func (o *pubOptions) publishAll(ctx context.Context, topic *publisher.Topic) error {
+	done := make(chan error, 1)
+	go func() {
+		done <- o.input.each(ctx, func(m *transport.Message) error { return o.publish(ctx, topic, m) })
+	}()
+	var tick <-chan time.Time
+	patience := o.timeout
+	if o.config.Rate > 0 {
+		patience += time.Duration(float64(time.Second) / o.config.Rate)
+	}
+	if o.confirms() && o.timeout > 0 {
+		tick = time.Tick(50 * time.Millisecond)
+	}
+	for last, moved := topic.Last(), time.Now(); ; {
+		select {
+		case err := <-done:
+			if err == nil || ctx.Err() == nil {
+				return err
+			}
+			return o.interrupted(topic)
+		case <-ctx.Done():
+			return o.interrupted(topic)
+		case <-tick:
+			now, stable := topic.Last(), topic.Stable(o.config.Stable)
+			if now != last || stable == now || o.input.waiting.Load() {
+				last, moved = now, time.Now()
+			} else if time.Since(moved) > patience {
+				return fmt.Errorf("gave up after %v: %w, and only %d of %d messages are stable on %d loggers; check that enough are running and reachable, or raise --window",
+					o.timeout, publisher.ErrWindowFull, stable.Sequence, now.Sequence, o.config.Stable)
+			}
+		}
+	}
+}
+
+// interrupted ends the stream. A signal is how an endless input ends, but it
+// must not pass for success when all of a file was to be made stable.
+func (o *pubOptions) interrupted(topic *publisher.Topic) error {
+	topic.End()
+	if o.confirms() && o.input.finite {
+		return failure{fmt.Errorf("interrupted after %d messages, before the end of the input", topic.Last().Sequence)}
+	}
+	return o.input.losses()
+}
+
+func (o *pubOptions) publish(ctx context.Context, topic *publisher.Topic, m *transport.Message) (err error) {
+	if o.key != "" {
+		m.Key = append(m.Key[:0], o.key...)
+	}
+	for _, h := range o.headers {
+		m.Headers = slices.DeleteFunc(m.Headers, func(own transport.Header) bool { return own.Name == h.Name })
+	}
+	if len(m.Headers)+len(o.headers) > 0 {
+		for _, h := range o.headers {
+			m.Headers = append(m.Headers, transport.Header{Name: h.Name, Value: bytes.Clone(h.Value)}) // the reader reuses it
+		}
+		_, err = topic.Send(ctx, *m)
+		return err
+	}
+	for {
+		// Publish gives up on a full window by itself, but here --timeout decides.
+		if err = topic.Publish(string(m.Key), m.Data); err == nil || !errors.Is(err, publisher.ErrWindowFull) || errors.Is(err, transport.ErrClosed) {
+			return err
+		}
+	}
+}
+
+// confirm waits until all that was published is on the disks that were asked for.
+func (o *pubOptions) confirm(ctx context.Context, topic *publisher.Topic) error {
+	if !o.confirms() {
+		return nil
+	}
+	wait, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(pubGrace, cancel) })()
+	if o.timeout > 0 {
+		wait, cancel = context.WithTimeout(wait, o.timeout)
+		defer cancel()
+	}
+	if err := topic.WaitStable(wait, topic.Last(), o.config.Stable); err != nil {
+		return failure{err}
+	}
+	return nil
+}

@@ -1,0 +1,227 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/format"
+	"github.com/seqcast/seqcast/transport"
+)
+
+// pubInput is where pub's messages come from.
+type pubInput struct {
+	arguments []string
+	path      string
+	format    format.Format
+	options   format.ReaderOptions
+	repeat    int
+	pace      float64
+
+	file   *os.File
+	finite bool     // arguments or a regular file
+	start  int64    // where each later pass begins
+	spool  *os.File // a copy of a pipe, for the later passes
+
+	waiting          atomic.Bool // for input, or for a packet's time
+	gaps, incomplete atomic.Uint64
+}
+
+func (in *pubInput) check() error {
+	switch {
+	case len(in.arguments) > 0 && in.path != "":
+		return usagef("give messages as arguments or with --file, not both")
+	case len(in.arguments) > 0 && in.format != format.Lines && in.format != format.Raw:
+		return usagef("--format %s describes a file or standard input, and each argument is a message as it stands; to read a file, use --file", in.format)
+	case in.format != format.Pcap && (in.pace != 0 || len(in.options.Destinations) > 0):
+		return usagef("--pace and --destination need --format pcap")
+	}
+	return nil
+}
+
+// open returns nil, with nothing open, if ctx ends first.
+func (in *pubInput) open(ctx context.Context) (err error) {
+	if len(in.arguments) > 0 {
+		in.finite = true
+		return nil
+	}
+	if in.file, err = openInput(ctx, in.path); in.file == nil {
+		return err
+	}
+	if info, err := in.file.Stat(); err == nil && info.Mode().IsRegular() {
+		in.finite = true
+		in.start, err = in.file.Seek(0, io.SeekCurrent)
+		return err
+	}
+	if in.typed() {
+		notef("reading messages from the terminal; end with Ctrl-D")
+	}
+	if in.repeat > 1 {
+		if in.spool, err = os.CreateTemp("", "seqcast-repeat-"); err != nil {
+			return fmt.Errorf("--repeat keeps a copy of a pipe: %w; set TMPDIR, or use --file", err)
+		}
+		_ = os.Remove(in.spool.Name()) // so that a kill leaves nothing; Windows refuses until close
+	}
+	return nil
+}
+
+// openInput opens a file, or standard input for "" and "-". It returns no file
+// and no error if ctx ends while a named pipe waits for its writer.
+func openInput(ctx context.Context, path string) (*os.File, error) {
+	if path == "" || path == "-" {
+		return os.Stdin, nil
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("--file %s is a directory; name a file", path)
+	}
+	var file *os.File
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = os.Open(path)
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return file, err
+	case <-ctx.Done():
+		return nil, nil
+	}
+}
+
+func (in *pubInput) typed() bool { return in.file != nil && !in.finite && isTerminal(in.file) }
+
+func (in *pubInput) close() {
+	if in.spool != nil {
+		in.spool.Close()
+		os.Remove(in.spool.Name())
+	}
+}
+
+// each calls publish with every message, as soon as it is read. publish may change the message.
+func (in *pubInput) each(ctx context.Context, publish func(*transport.Message) error) error {
+	var m transport.Message
+	for pass := range in.repeat {
+		for _, argument := range in.arguments {
+			m.Headers, m.Data = m.Headers[:0], append(m.Data[:0], argument...)
+			if err := publish(&m); err != nil {
+				return err
+			}
+		}
+		if in.file == nil {
+			continue
+		}
+		count, err := in.read(ctx, pass, publish)
+		if err != nil {
+			return failure{fmt.Errorf("%s: %w", in.name(), err)}
+		} else if count == 0 {
+			break
+		}
+	}
+	return in.losses()
+}
+
+func (in *pubInput) name() string {
+	if in.file == os.Stdin {
+		return "standard input"
+	}
+	return in.path
+}
+
+func (in *pubInput) rewind(pass int) (io.Reader, error) {
+	file := in.file
+	switch {
+	case pass == 0 && in.spool != nil:
+		return io.TeeReader(file, in.spool), nil
+	case pass == 0:
+		return file, nil
+	case in.spool != nil:
+		file = in.spool
+	}
+	_, err := file.Seek(in.start, io.SeekStart)
+	return file, err
+}
+
+// read makes one pass. What the input lacks is reported only on the first.
+func (in *pubInput) read(ctx context.Context, pass int, publish func(*transport.Message) error) (count uint64, err error) {
+	source, err := in.rewind(pass)
+	if err != nil {
+		return 0, err
+	}
+	r := format.NewReader(watchedReader{source, &in.waiting}, in.format, in.options)
+	if in.format == format.Pcap && pass == 0 {
+		defer func() {
+			in.incomplete.Store(r.Counts().Incomplete())
+			notef("%s: %v", in.name(), r.Counts())
+		}()
+	}
+	var m transport.Message
+	var began, recorded time.Time
+	for {
+		if err := r.Next(&m); err != nil {
+			gap, isGap := errors.AsType[*transport.GapError](err)
+			switch {
+			case errors.Is(err, io.EOF):
+				return count, nil
+			case !isGap:
+				return count, err
+			case pass == 0:
+				in.gaps.Add(1)
+				notef("%s: %v", in.name(), gap)
+			}
+			continue
+		}
+		if in.pace != 0 && !m.Time.IsZero() {
+			if began.IsZero() {
+				began, recorded = time.Now(), m.Time
+			}
+			in.pause(ctx, time.Duration(min(float64(m.Time.Sub(recorded))/in.pace, 1<<62))-time.Since(began))
+			if err := ctx.Err(); err != nil {
+				return count, err
+			}
+		}
+		count++
+		if err := publish(&m); err != nil {
+			return count, fmt.Errorf("message %d: %w", count, err)
+		}
+	}
+}
+
+func (in *pubInput) pause(ctx context.Context, d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	in.waiting.Store(true)
+	defer in.waiting.Store(false)
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// losses reports what the input itself showed to be missing.
+func (in *pubInput) losses() error {
+	if n := in.incomplete.Load(); n > 0 {
+		return fmt.Errorf("%w: packets that the capture does not hold whole: %d", errLost, n)
+	}
+	if n := in.gaps.Load(); n > 0 {
+		return fmt.Errorf("%w: gaps in the input: %d", errLost, n)
+	}
+	return nil
+}
+
+// watchedReader shows when a read is under way.
+type watchedReader struct {
+	io.Reader
+	reading *atomic.Bool
+}
+
+func (r watchedReader) Read(b []byte) (int, error) {
+	r.reading.Store(true)
+	defer r.reading.Store(false)
+	return r.Reader.Read(b)
+}

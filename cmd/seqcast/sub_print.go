@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/seqcast/seqcast/subscriber"
+	"github.com/seqcast/seqcast/transport"
+)
+
+// commitEvery bounds what a durable subscription repeats after a kill.
+const commitEvery = 250 * time.Millisecond
+
+// receiver is a subscriber, or a member of a share.
+type receiver interface {
+	role
+	Receive(context.Context, *transport.Message) error
+	TryReceive(*transport.Message) (bool, error)
+	Stats() subscriber.Stats
+}
+
+// subscription is a running sub command.
+type subscription struct {
+	source receiver
+	out    *printer
+	// commit records that all that source has returned is written.
+	commit func() error
+	// commitIdle commits before every wait too, as a share's hand-over waits for that.
+	commitIdle bool
+	count      uint64
+	untilEnd   bool
+
+	delivered uint64
+	seen      bool
+	open      map[transport.StreamID]bool
+	met       bool // the stop condition
+	endRound  context.CancelFunc
+}
+
+// print goes on until the stop condition or the end of ctx. It works in rounds
+// with a commit after each, and commits nothing after an error.
+func (s *subscription) print(ctx context.Context) error {
+	var m transport.Message
+	for !s.met && ctx.Err() == nil {
+		var round context.Context
+		round, s.endRound = context.WithTimeout(ctx, commitEvery)
+		err := s.printRound(round, &m)
+		s.endRound()
+		if flushing := s.out.Flush(); err == nil {
+			err = flushing
+		}
+		if err == nil {
+			err = s.commit()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *subscription) printRound(round context.Context, m *transport.Message) error {
+	var over atomic.Bool // cheaper to read than the context
+	defer context.AfterFunc(round, func() { over.Store(true) })()
+	for !s.met && !over.Load() {
+		ok, err := s.source.TryReceive(m)
+		if !ok && err == nil {
+			if err := s.out.Flush(); err != nil {
+				return err
+			}
+			if s.commitIdle {
+				if err := s.commit(); err != nil {
+					return err
+				}
+			}
+			if s.met = s.untilEnd && s.allEnded(); s.met {
+				return nil
+			}
+			err = s.source.Receive(round, m)
+		}
+		if err == nil {
+			s.delivered++
+			err = s.out.Message(m)
+		} else if gap, ok := errors.AsType[*transport.GapError](err); ok {
+			err = s.out.gap(gap)
+		} else if errors.Is(err, round.Err()) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		s.met = s.count > 0 && s.delivered+s.out.lost >= s.count
+	}
+	return nil
+}
+
+// allEnded also asks the source, which may know of streams whose turn has yet to come.
+func (s *subscription) allEnded() bool {
+	if !s.seen || len(s.open) > 0 {
+		return false
+	}
+	stats := s.source.Stats()
+	return !stats.Behind && len(stats.Streams) == 0
+}
+
+func (s *subscription) event(e subscriber.Event) {
+	note := func(format string, args ...any) {
+		_ = s.out.Flush() // for the order on a terminal; a failure comes again at the next write
+		notef(format, args...)
+	}
+	switch e.Kind {
+	case subscriber.Began:
+		s.seen, s.open[e.Stream] = true, true
+	case subscriber.Abandoned:
+		note("%s stream %s is abandoned: its publisher vanished without ending it", e.Topic, e.Stream)
+		fallthrough
+	case subscriber.Ended:
+		s.seen = true
+		delete(s.open, e.Stream)
+	case subscriber.Stale:
+		note("%s stream %s is stale: not even its heartbeats arrive; check the publisher, or run seqcast doctor", e.Topic, e.Stream)
+	case subscriber.Recovered:
+		note("%s stream %s is heard again", e.Topic, e.Stream)
+	case subscriber.Behind:
+		note("behind; catching up over TCP")
+	case subscriber.CaughtUp:
+		note("caught up")
+	}
+	if s.untilEnd && s.seen && len(s.open) == 0 && s.endRound != nil {
+		s.endRound()
+	}
+}
+
+func (s *subscription) progress() string {
+	stats := s.source.Stats()
+	return fmt.Sprintf("%d delivered, %d lost, %d datagrams repaired", stats.Delivered, stats.Lost, stats.Receive.Repaired+stats.Receive.Fetched)
+}
