@@ -20,6 +20,11 @@ func commands(a *app) []*cobra.Command {
 		subCommand(a),
 		loggerCommand(a),
 		logCommand(a),
+		topCommand(a),
+		lsCommand(a),
+		doctorCommand(a),
+		reqCommand(a),
+		replyCommand(a),
 		keygenCommand(a),
 		versionCommand(a),
 	}

@@ -65,10 +65,13 @@ func (w *Watcher) Call() {
 // knock is a Nak for nothing, padded with bytes that its reader ignores.
 type knock struct {
 	wire.Nak
-	padding int
+	size int // of the datagram, before its seal
 }
 
-func (k *knock) Append(b []byte) []byte { return append(k.Nak.Append(b), make([]byte, k.padding)...) }
+func (k *knock) Append(b []byte) []byte {
+	b = k.Nak.Append(b)
+	return append(b, make([]byte, max(k.size-len(b), 0))...)
+}
 
 // Knock sends a request that a publisher or logger answers by unicast, in an
 // IP packet of size bytes, or the smallest possible if that is more.
@@ -80,7 +83,7 @@ func (w *Watcher) Knock(to presence.Addr, size int) {
 		w.bus.answers[to] = 0
 	}
 	ep := w.node.Endpoint
-	ep.Send(now, to, &knock{padding: max(size-ipAndUDP-len(ep.Encode(now, &knock{})), 0)})
+	ep.Send(now, to, &knock{size: size - ipAndUDP - ep.Codec.Overhead()})
 }
 
 // Answers returns how many knocks were answered from an address.
@@ -94,3 +97,6 @@ func (w *Watcher) Answers(from presence.Addr) int {
 func (w *Watcher) Dial(ctx context.Context, to presence.Addr) (net.Conn, error) {
 	return w.node.Links[to.Net].DialTCP(ctx, to.At)
 }
+
+// SetSecrets replaces the secrets of a sealed watcher.
+func (w *Watcher) SetSecrets(secrets []transport.Secret) error { return w.node.SetSecrets(secrets) }

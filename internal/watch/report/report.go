@@ -41,7 +41,7 @@ func New(n *node.Node) *Builder {
 }
 
 func (r *Builder) mapping(network transport.Network) {
-	groups := cmp.Or(network.Groups, netip.MustParsePrefix(transport.DefaultGroups)).Masked()
+	groups := Range(network)
 	r.Figures[wire.FigureGroups] = uint64(binary.BigEndian.Uint32(groups.Addr().AsSlice()))<<8 | uint64(groups.Bits())
 	r.Figures[wire.FigureMapping] = Digest(network)
 	if len(network.Map) <= maxMap {
@@ -49,6 +49,11 @@ func (r *Builder) mapping(network transport.Network) {
 			r.Map = append(r.Map, wire.Mapping{Topic: transport.HashTopic(topic), Group: network.Group(topic)})
 		}
 	}
+}
+
+// Range returns the range that a network hashes topics into.
+func Range(network transport.Network) netip.Prefix {
+	return cmp.Or(network.Groups, netip.MustParsePrefix(transport.DefaultGroups)).Masked()
 }
 
 // Digest returns the FigureMapping of a network, which is 0 with no map.

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/seqcast/seqcast/internal/watch"
+)
+
+func lsCommand(a *app) *cobra.Command {
+	var (
+		asJSON bool
+		wait   time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "ls",
+		Short: "List the nodes and streams on the bus, once",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if wait <= 0 {
+				return usagef("--wait %v leaves no time to hear anyone; rates need %v", wait, watch.Warm)
+			}
+			w, err := a.watch()
+			if err != nil {
+				return err
+			}
+			defer w.Close()
+			select {
+			case <-time.After(wait):
+			case <-cmd.Context().Done():
+			}
+			if asJSON {
+				return json.NewEncoder(os.Stdout).Encode(w.View())
+			}
+			columns, _, _ := term.GetSize(int(os.Stdout.Fd())) // 0 for a pipe, which has no limit
+			return w.View().Print(os.Stdout, columns)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.Flags().DurationVar(&wait, "wait", watch.Warm, "how long to listen first")
+	return cmd
+}
+
+// watch starts a watcher on the bus that the flags describe.
+func (a *app) watch() (*watch.Watcher, error) {
+	network, err := a.network()
+	if err != nil {
+		return nil, err
+	}
+	return watch.Open(network)
+}
