@@ -83,7 +83,7 @@ func Open(config Config) (*Link, error) {
 		return nil, err
 	}
 	l := &Link{config: config, namespace: ns, drops: make(map[*Socket]uint32)}
-	if err := l.within(l.probe); err != nil {
+	if err := l.Do(l.probe); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
@@ -110,8 +110,9 @@ func (l *Link) probe() error {
 	return nil
 }
 
-// within runs f in the link's network namespace.
-func (l *Link) within(f func() error) error {
+// Do runs f on a thread in the link's network namespace, so that the sockets
+// which f opens are on the same host.
+func (l *Link) Do(f func() error) error {
 	if l.closed.Load() {
 		return net.ErrClosed
 	}
@@ -129,7 +130,7 @@ func (l *Link) Listen(port uint16) (*Socket, error) {
 
 func (l *Link) open(addr netip.AddrPort, member bool) (*Socket, error) {
 	s := &Socket{link: l, addr: addr, member: member}
-	if err := l.within(s.open); err != nil {
+	if err := l.Do(s.open); err != nil {
 		return nil, l.listenError("UDP", addr, err)
 	}
 	l.mu.Lock()
@@ -143,7 +144,7 @@ func (l *Link) open(addr netip.AddrPort, member bool) (*Socket, error) {
 func (l *Link) ListenTCP(port uint16) (net.Listener, error) {
 	addr := netip.AddrPortFrom(l.iface.Addr, port)
 	var listener net.Listener
-	err := l.within(func() (err error) {
+	err := l.Do(func() (err error) {
 		var config net.ListenConfig
 		config.SetMultipathTCP(false) // subflows could stray onto other links
 		listener, err = config.Listen(context.Background(), "tcp4", addr.String())
@@ -165,7 +166,7 @@ func (l *Link) listenError(protocol string, addr netip.AddrPort, err error) erro
 // DialTCP connects from the link's address.
 func (l *Link) DialTCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	var conn net.Conn
-	err := l.within(func() (err error) {
+	err := l.Do(func() (err error) {
 		// Given one literal address, the dialer makes its socket on this thread.
 		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: l.iface.Addr.AsSlice()}}
 		conn, err = dialer.DialContext(ctx, "tcp4", to.String())
