@@ -49,7 +49,7 @@ func (r *Responder) dispatch(e envelope, m *transport.Message) {
 	id := jobID{e.client, e.call}
 	switch j := r.jobs[id]; {
 	case j == nil:
-		if e.kind == kindAsk {
+		if e.kind == kindAsk && !r.isClosing() {
 			r.accept(id, e.timeout, m)
 		}
 	case e.kind == kindGrant && e.responder == r.id:
@@ -82,7 +82,7 @@ func (r *Responder) accept(id jobID, timeout time.Duration, m *transport.Message
 	ctx, stop := context.WithTimeout(ctx, timeout)
 	j.cancel, r.jobs[id], r.bytes = cancel, j, r.bytes+j.size
 	busy := time.AfterFunc(busyAfter, func() { _ = r.send(j, kindBusy, transport.Message{}) })
-	r.group.Go(func() {
+	r.running.Go(func() {
 		r.run(ctx, j)
 		busy.Stop()
 		stop()
@@ -105,7 +105,7 @@ func (r *Responder) run(ctx context.Context, j *job) {
 		if ctx.Err() == nil || r.ctx.Err() != nil {
 			r.answer(j, reply, err)
 		}
-	} else if ours && r.ctx.Err() != nil {
+	} else if ours && r.isClosing() {
 		r.answer(j, transport.Message{}, errClosing)
 	}
 }
@@ -129,17 +129,22 @@ func (r *Responder) await(ctx context.Context, j *job) (ours, working bool) {
 	case <-j.granted:
 		return true, r.takeWorker(ctx)
 	case <-ctx.Done():
-		return false, false
+	case <-r.closing:
 	}
+	return false, false
 }
 
 func (r *Responder) takeWorker(ctx context.Context) bool {
 	select {
 	case r.workers <- struct{}{}:
-		return true
+		if !r.isClosing() {
+			return true
+		}
+		<-r.workers
 	case <-ctx.Done():
-		return false
+	case <-r.closing:
 	}
+	return false
 }
 
 func (r *Responder) handle(ctx context.Context, request *transport.Message) (reply transport.Message, err error) {

@@ -21,11 +21,13 @@ const (
 	maxJobBytes = 64 << 20
 	// The stream to a client is ended after inboxIdle without use.
 	inboxIdle = 10 * time.Second
+	// closePatience is how long Close lets handlers run before it ends their contexts.
+	closePatience = 5 * time.Second
 )
 
 // Handler answers one request, which it owns. The Key, Headers and Data of the
 // reply, or else the error's text, go to the caller. The context ends at the
-// request's deadline, when the caller gives up, and at Close.
+// request's deadline, when the caller gives up, and 5 seconds into Close.
 type Handler func(ctx context.Context, request *transport.Message) (reply transport.Message, err error)
 
 // ResponderConfig describes a Responder. Topics and Handler are required.
@@ -51,11 +53,14 @@ type Responder struct {
 	workers chan struct{}
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
+	closing chan struct{} // closed under mu
+	close   func() error
 	group   sync.WaitGroup
 
-	mu    sync.Mutex
-	jobs  map[jobID]*job
-	bytes int
+	mu      sync.Mutex
+	jobs    map[jobID]*job
+	bytes   int
+	running sync.WaitGroup // the jobs
 }
 
 // Respond starts a responder. It gets the requests sent after it returns, and none from before it was called.
@@ -66,8 +71,9 @@ func Respond(c ResponderConfig) (_ *Responder, err error) {
 	}
 	r := &Responder{
 		share: c.Share, handler: c.Handler, log: cmp.Or(c.Network.Log, slog.Default()),
-		workers: make(chan struct{}, cmp.Or(c.Workers, 1)), jobs: map[jobID]*job{},
+		workers: make(chan struct{}, cmp.Or(c.Workers, 1)), jobs: map[jobID]*job{}, closing: make(chan struct{}),
 	}
+	r.close = sync.OnceValue(r.shutDown)
 	rand.Read(r.id[:])
 	if r.in, err = subscriber.Open(subscriber.Config{Network: c.Network, Topics: topics}); err != nil {
 		return nil, err
@@ -150,10 +156,30 @@ func (r *Responder) SetSecrets(secrets []transport.Secret) error {
 	return errors.Join(r.in.SetSecrets(secrets), r.out.SetSecrets(secrets))
 }
 
-// Close ends the handlers' contexts, waits for them and sends what they return.
-// Requests that had not begun fail, or in a share go to another member. A handler must not call it.
-func (r *Responder) Close() error {
+// Stats returns the figures of the subscriber that brings the requests. It counts grants and cancellations as messages too.
+func (r *Responder) Stats() subscriber.Stats { return r.in.Stats() }
+
+// Close waits for the handlers that are running and sends their replies. Requests
+// that had not begun fail, or in a share go to another member. A handler must not call it.
+func (r *Responder) Close() error { return r.close() }
+
+func (r *Responder) shutDown() error {
+	r.mu.Lock()
+	close(r.closing)
+	r.mu.Unlock()
+	impatience := time.AfterFunc(closePatience, func() { r.cancel(transport.ErrClosed) })
+	r.running.Wait()
+	impatience.Stop()
 	r.cancel(transport.ErrClosed)
 	r.group.Wait()
 	return errors.Join(r.in.Close(), r.out.Close())
+}
+
+func (r *Responder) isClosing() bool {
+	select {
+	case <-r.closing:
+		return true
+	default:
+		return false
+	}
 }

@@ -1,0 +1,426 @@
+package request
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seqcast/seqcast/internal/rig"
+	"github.com/seqcast/seqcast/logger"
+	"github.com/seqcast/seqcast/subscriber"
+	"github.com/seqcast/seqcast/testnet"
+	"github.com/seqcast/seqcast/transport"
+)
+
+func TestMain(m *testing.M) { testnet.Main(m) }
+
+// bus is a LAN on which every host loses 2% of what it is sent.
+type bus struct {
+	t   *testing.T
+	lan *testnet.Network
+}
+
+func newBus(t *testing.T) bus {
+	t.Parallel()
+	return bus{t, testnet.New(t, testnet.Config{Wire: true})}
+}
+
+func (b bus) host(name string) *testnet.Host {
+	h := b.lan.Host(name)
+	h.Loss(0.02)
+	return h
+}
+
+func (b bus) client(h *testnet.Host) *Client {
+	c := Config{Timeout: rig.Patience}
+	return rig.Open(b.t, h, &c.Network, func() (*Client, error) { return Open(c) })
+}
+
+func (b bus) respond(h *testnet.Host, c ResponderConfig) *Responder {
+	c.Topics = []string{"ask"}
+	return rig.Open(b.t, h, &c.Network, func() (*Responder, error) { return Respond(c) })
+}
+
+func (b bus) within(d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(b.t.Context(), d)
+	b.t.Cleanup(cancel)
+	return ctx
+}
+
+func text(s string) transport.Message { return transport.Message{Data: []byte(s)} }
+
+func echo(_ context.Context, m *transport.Message) (transport.Message, error) { return *m, nil }
+
+func says(s string) Handler {
+	return func(context.Context, *transport.Message) (transport.Message, error) { return text(s), nil }
+}
+
+func texts(replies []Reply) (all []string) {
+	for _, r := range replies {
+		all = append(all, string(r.Message.Data))
+	}
+	return all
+}
+
+// gate is a handler that notes each request, and holds the one that says "hold" until it is opened.
+type gate struct {
+	mu     sync.Mutex
+	worked []string
+	open   chan struct{}
+}
+
+func newGate() *gate { return &gate{open: make(chan struct{})} }
+
+func (g *gate) handle(ctx context.Context, m *transport.Message) (transport.Message, error) {
+	g.mu.Lock()
+	g.worked = append(g.worked, string(m.Data))
+	g.mu.Unlock()
+	if string(m.Data) == "hold" {
+		select {
+		case <-g.open:
+		case <-ctx.Done():
+		}
+	}
+	return *m, ctx.Err()
+}
+
+func (g *gate) seen() []string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return append([]string(nil), g.worked...)
+}
+
+// hold sends "hold", waits until it is worked on, and returns where its result comes.
+func (g *gate) hold(t *testing.T, c *Client) <-chan error {
+	result := make(chan error, 1)
+	go func() {
+		_, err := c.Request(context.Background(), "ask", text("hold"))
+		result <- err
+	}()
+	rig.Eventually(t, "the handler to start", func() bool { return len(g.seen()) > 0 })
+	return result
+}
+
+func (r *Responder) jobCount() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.jobs)
+}
+
+func TestConcurrentRequestsEachGetTheirOwnReply(t *testing.T) {
+	b := newBus(t)
+	r := b.respond(b.host("r"), ResponderConfig{Handler: echo, Workers: 4})
+	h := b.host("c")
+	clients := []*Client{b.client(h), b.client(h)}
+	var group sync.WaitGroup
+	for g := range 8 {
+		group.Go(func() {
+			for i := range 100 {
+				m := transport.Message{Key: fmt.Append(nil, g), Headers: []transport.Header{{Name: "n", Value: fmt.Append(nil, i)}}, Data: rig.Payload(transport.Sequence(g*100+i), 1+i*40)}
+				reply, err := clients[g%2].Request(t.Context(), "ask", m)
+				m.Topic, m.Time = "ask", reply.Time
+				if !assert.NoError(t, err) || !assert.Equal(t, m, reply) {
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+	require.Empty(t, clients[0].calls)
+	rig.Eventually(t, "an empty table", func() bool { return r.jobCount() == 0 })
+}
+
+func TestAGatherFromFiveWithOneDeadReturnsFourAtItsDeadline(t *testing.T) {
+	b := newBus(t)
+	var last *testnet.Host
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		last = b.host(name)
+		b.respond(last, ResponderConfig{Handler: says(name)})
+	}
+	c := b.client(b.host("client"))
+	replies, err := c.Gather(t.Context(), "ask", text(""), Until{Count: 5})
+	require.NoError(t, err)
+	require.Len(t, replies, 5)
+	replies, err = c.Gather(t.Context(), "ask", text(""), Until{Done: func(all []Reply) bool { return texts(all)[len(all)-1] == "c" }})
+	require.NoError(t, err)
+	require.Equal(t, "c", texts(replies)[len(replies)-1])
+
+	last.Cut()
+	for _, until := range []Until{{Count: 5}, {}} {
+		ctx := b.within(1500 * time.Millisecond)
+		replies, err = c.Gather(ctx, "ask", text(""), until)
+		require.Error(t, ctx.Err(), "it returned before the deadline")
+		require.ElementsMatch(t, []string{"a", "b", "c", "d"}, texts(replies))
+		if until.Count == 0 {
+			require.NoError(t, err)
+		} else {
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+		}
+	}
+}
+
+func TestARespondersFailureReachesTheCaller(t *testing.T) {
+	b := newBus(t)
+	b.respond(b.host("r"), ResponderConfig{Network: transport.Network{Log: slog.New(slog.DiscardHandler)}, Handler: func(_ context.Context, m *transport.Message) (transport.Message, error) {
+		switch string(m.Data) {
+		case "panicked":
+			panic("oops")
+		case "cannot be sent":
+			return transport.Message{Key: make([]byte, transport.MaxKey+1)}, nil
+		}
+		return text("unused"), errors.New("no stock")
+	}})
+	c := b.client(b.host("c"))
+	for _, want := range []string{"panicked", "cannot be sent", "no stock"} {
+		_, err := c.Request(t.Context(), "ask", text(want))
+		var failure *Error
+		require.ErrorAs(t, err, &failure)
+		require.Contains(t, failure.Text, want)
+	}
+}
+
+func TestNobodyListeningIsToldFromASlowResponder(t *testing.T) {
+	for _, share := range []string{"", "s"} {
+		t.Run("share="+share, func(t *testing.T) {
+			b, g := newBus(t), newGate()
+			b.respond(b.host("r"), ResponderConfig{Handler: g.handle, Share: share})
+			c := b.client(b.host("c"))
+			var group sync.WaitGroup
+			for range 50 { // one is worked on, and the rest wait behind it
+				group.Go(func() {
+					_, err := c.Request(b.within(maxSilence+500*time.Millisecond), "ask", text("hold"))
+					assert.ErrorIs(t, err, context.DeadlineExceeded)
+					assert.NotErrorIs(t, err, ErrNoResponders)
+				})
+			}
+			_, err := c.Request(t.Context(), "other", text(""))
+			require.ErrorIs(t, err, ErrNoResponders, "long before the deadline")
+			require.NotErrorIs(t, err, context.DeadlineExceeded)
+			_, err = c.Request(b.within(10*time.Millisecond), "other", text(""))
+			require.ErrorIs(t, err, context.DeadlineExceeded, "too short to tell")
+			group.Wait()
+		})
+	}
+}
+
+func TestARequestWithoutADeadlineGetsTheDefault(t *testing.T) {
+	b := newBus(t)
+	b.respond(b.host("r"), ResponderConfig{Handler: newGate().handle})
+	config := Config{Timeout: 100 * time.Millisecond}
+	c := rig.Open(t, b.host("c"), &config.Network, func() (*Client, error) { return Open(config) })
+	_, err := c.Request(context.Background(), "ask", text("hold"))
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+}
+
+func TestAShareAnswersEachRequestOnceWhileMembersLeave(t *testing.T) {
+	b := newBus(t)
+	var gates [3]*gate
+	var members [3]*Responder
+	for i := range members {
+		gates[i] = newGate()
+		members[i] = b.respond(b.host(fmt.Sprint("m", i)), ResponderConfig{Share: "s", Handler: gates[i].handle})
+	}
+	h := b.host("others")
+	b.respond(h, ResponderConfig{Share: "t", Handler: says("t")})
+	b.respond(h, ResponderConfig{Handler: says("plain")})
+	c := b.client(b.host("c"))
+	var group sync.WaitGroup
+	var want []string
+	for g := range 6 {
+		for i := range 100 {
+			want = append(want, fmt.Sprint(g, i))
+		}
+		group.Go(func() {
+			for i := range 100 {
+				if g == 0 && i == 50 {
+					group.Go(func() { assert.NoError(t, members[0].Close()) })
+				}
+				replies, err := c.Gather(t.Context(), "ask", text(fmt.Sprint(g, i)), Until{Count: 3})
+				if !assert.NoError(t, err) || !assert.ElementsMatch(t, []string{fmt.Sprint(g, i), "t", "plain"}, texts(replies)) {
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+	require.ElementsMatch(t, want, append(append(gates[0].seen(), gates[1].seen()...), gates[2].seen()...))
+}
+
+func TestAShareGivesWorkToWhoIsFreeAndAlive(t *testing.T) {
+	b, g := newBus(t), newGate()
+	b.respond(b.host("busy"), ResponderConfig{Share: "s", Handler: g.handle})
+	c := b.client(b.host("c"))
+	held := g.hold(t, c)
+	for _, name := range []string{"first", "second"} {
+		h := b.host(name)
+		b.respond(h, ResponderConfig{Share: "s", Handler: says(name)})
+		reply, err := c.Request(t.Context(), "ask", text(""))
+		require.NoError(t, err)
+		require.Equal(t, name, string(reply.Data))
+		h.Cut()
+	}
+	close(g.open)
+	require.NoError(t, <-held)
+	require.Equal(t, []string{"hold"}, g.seen())
+}
+
+func TestExpiredAndCancelledRequestsAreNotWorkedOn(t *testing.T) {
+	b, g := newBus(t), newGate()
+	r := b.respond(b.host("r"), ResponderConfig{Handler: g.handle})
+	c, doomedHost := b.client(b.host("c")), b.host("doomed")
+	held := g.hold(t, c)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var group sync.WaitGroup
+	doomed := b.client(doomedHost) // it cannot cancel, so only the deadline ends its request
+	group.Go(func() { _, _ = doomed.Request(b.within(2*time.Second), "ask", text("expired")) })
+	group.Go(func() { _, _ = c.Request(ctx, "ask", text("cancelled")) })
+	rig.Eventually(t, "three requests", func() bool { return r.jobCount() == 3 })
+	doomedHost.Cut()
+	cancel()
+	rig.Eventually(t, "two to be dropped", func() bool { return r.jobCount() == 1 })
+	close(g.open)
+	require.NoError(t, <-held)
+	group.Wait()
+	require.Equal(t, []string{"hold"}, g.seen())
+}
+
+func TestARestartedResponderAnswersNoHistory(t *testing.T) {
+	b, before, after := newBus(t), newGate(), newGate()
+	rig.Logger(t, b.host("log"), logger.Config{})
+	h := b.host("r")
+	b.respond(h, ResponderConfig{Handler: before.handle})
+	c := b.client(b.host("c"))
+	before.hold(t, c) // still wanted, and still in the client's window
+	h.Cut()
+	b.respond(b.host("again"), ResponderConfig{Handler: after.handle})
+	_, err := c.Request(t.Context(), "ask", text("new"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"new"}, after.seen())
+}
+
+func TestCloseFinishesRunningWorkAndFailsTheRest(t *testing.T) {
+	b, g := newBus(t), newGate()
+	r := b.respond(b.host("r"), ResponderConfig{Handler: g.handle})
+	c := b.client(b.host("c"))
+	held := g.hold(t, c)
+	var group sync.WaitGroup
+	group.Go(func() {
+		rig.Eventually(t, "a second request", func() bool { return r.jobCount() == 2 })
+		assert.NoError(t, r.Close())
+	})
+	_, err := c.Request(t.Context(), "ask", text("waiting"))
+	require.ErrorContains(t, err, "closed before starting")
+	close(g.open)
+	require.NoError(t, <-held)
+	group.Wait()
+	require.ErrorIs(t, r.Wait(t.Context()), transport.ErrClosed)
+	require.NoError(t, c.Close())
+	_, err = c.Request(t.Context(), "ask", text(""))
+	require.ErrorIs(t, err, transport.ErrClosed)
+}
+
+func TestAFullResponderRefusesMore(t *testing.T) {
+	b, g := newBus(t), newGate()
+	r := b.respond(b.host("r"), ResponderConfig{Handler: g.handle})
+	c := b.client(b.host("c"))
+	g.hold(t, c)
+	for i := range callID(maxJobs - 1) {
+		require.NoError(t, c.out.send(askPrefix+"ask", envelope{kind: kindAsk, client: c.id, call: 1000 + i, timeout: time.Hour}, text("")))
+	}
+	_, err := c.Request(t.Context(), "ask", text("one more"))
+	require.ErrorContains(t, err, "overloaded")
+	require.Equal(t, maxJobs, r.jobCount())
+	close(g.open)
+}
+
+func TestPassingClientsLeaveNothingBehind(t *testing.T) {
+	b := newBus(t)
+	rig.Logger(t, b.host("log"), logger.Config{})
+	r, h := b.respond(b.host("r"), ResponderConfig{Handler: echo}), b.host("c")
+	for range 20 {
+		c := b.client(h)
+		_, err := c.Request(t.Context(), "ask", text("first"))
+		require.NoError(t, err)
+		require.NoError(t, c.Close())
+	}
+	r.out.endIdle(time.Now())
+	require.Empty(t, r.out.open)
+	for i := range maxStreams + 10 {
+		require.NoError(t, r.out.send(fmt.Sprint(replyPrefix, i), envelope{}, text("")))
+	}
+	require.Len(t, r.out.open, maxStreams)
+	require.NoError(t, r.Close())
+
+	ctx, caughtUp := context.WithCancel(rig.Context(t))
+	var streams atomic.Int32
+	s := rig.Subscriber(t, h, subscriber.Config{Topics: []string{"sc.#"}, From: subscriber.FromStart(), OnEvent: func(e subscriber.Event) {
+		if e.Kind == subscriber.CaughtUp {
+			caughtUp()
+		} else {
+			streams.Add(1)
+		}
+	}})
+	require.ErrorIs(t, s.Receive(ctx, new(transport.Message)), context.Canceled)
+	require.Zero(t, streams.Load(), "streams in the logger's catalogue")
+}
+
+func TestMistakesAreRefused(t *testing.T) {
+	b := newBus(t)
+	h := b.host("h")
+	for _, c := range []ResponderConfig{
+		{Handler: echo}, {Topics: []string{"a"}}, {Topics: []string{"a.b*"}, Handler: echo},
+		{Topics: []string{"a"}, Handler: echo, Share: "a b"}, {Topics: []string{"a"}, Handler: echo, Workers: -1},
+	} {
+		require.ErrorIs(t, h.Do(func() error { _, err := Respond(c); return err }), transport.ErrInvalid, "%+v", c)
+	}
+	c := b.client(h)
+	_, err := c.Request(t.Context(), "a.*", text(""))
+	require.ErrorIs(t, err, transport.ErrInvalid)
+	_, err = c.Request(t.Context(), "a", transport.Message{Key: make([]byte, transport.MaxKey+1)})
+	require.ErrorIs(t, err, transport.ErrTooLarge)
+}
+
+func FuzzEnvelope(f *testing.F) {
+	f.Add(envelope{kind: kindGrant, client: nodeID{1}, call: 2, timeout: 3, responder: nodeID{4}, share: "s"}.encode())
+	f.Add([]byte{1})
+	f.Fuzz(func(t *testing.T, b []byte) {
+		if e, ok := unwrap(&transport.Message{Headers: []transport.Header{{Name: envelopeName, Value: b}}}); ok {
+			require.Equal(t, b, e.encode())
+		}
+	})
+}
+
+func BenchmarkRequest(b *testing.B) {
+	for _, mode := range []string{"plain", "share", "new client"} {
+		b.Run(mode, func(b *testing.B) {
+			lan := testnet.New(b, testnet.Config{Wire: true})
+			rc := ResponderConfig{Topics: []string{"ask"}, Handler: echo, Share: map[string]string{"share": "s"}[mode]}
+			rig.Open(b, lan.Host("r"), &rc.Network, func() (*Responder, error) { return Respond(rc) })
+			h := lan.Host("c")
+			open := func() *Client {
+				var config Config
+				return rig.Open(b, h, &config.Network, func() (*Client, error) { return Open(config) })
+			}
+			c := open()
+			for b.Loop() {
+				if mode == "new client" {
+					b.StopTimer()
+					require.NoError(b, c.Close())
+					c = open()
+					b.StartTimer()
+				}
+				_, err := c.Request(b.Context(), "ask", text("ping"))
+				require.NoError(b, err)
+			}
+		})
+	}
+}
