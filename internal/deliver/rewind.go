@@ -8,5 +8,7 @@ import (
 
 // Rewind makes a stream unfinished, to be read again from next or, if that is 0, from where it stands.
 func (c *Cursor) Rewind(id transport.StreamID, topic string, next transport.Sequence) {
-	c.streams[id] = entry{topic: topic, next: cmp.Or(next, c.streams[id].next, 1)}
+	e := c.streams[id]
+	e.state, e.topic, e.next, e.last, e.finished = reading, topic, cmp.Or(next, e.next, 1), 0, 0
+	c.streams[id] = e
 }

@@ -1,0 +1,2 @@
+// Package examples holds the programs of docs/patterns.md, and the test that keeps the two alike.
+package examples
