@@ -32,8 +32,9 @@ type Network struct {
 	Port uint16
 	// Map puts topics on chosen groups. A port of 0 means Port.
 	Map map[string]netip.AddrPort
-	// Sources, if any, make the joins of topic groups source-specific. List
-	// the publishers' addresses, and the loggers' for their multicast repairs.
+	// Sources, if any, are the only publishers to take streams from, and make
+	// the joins of topic groups source-specific. List the loggers too, to get
+	// their multicast repairs.
 	Sources []netip.Addr
 	// RepairPorts confines the node's own UDP and TCP port, for firewalls.
 	RepairPorts PortRange

@@ -102,6 +102,9 @@ func (p *Sender) Open(now wire.Time, o Options) (*Stream, error) {
 		Stream: p.ep.NewID(), Publisher: p.ep.ID, Predecessor: o.Predecessor,
 		Topic: o.Topic, Group: p.ep.Network.Group(o.Topic), Start: now, NoLog: o.NoLog,
 	}}
+	for net, at := range p.ep.Addrs {
+		s.status.Hosts[net] = at.Addr().As4()
+	}
 	s.header = wire.Header{Type: wire.TypeData, Topic: transport.HashTopic(o.Topic), Stream: s.status.Stream}
 	if p.holds() && !o.NoLog {
 		s.shelf.Keep = 1

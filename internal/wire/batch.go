@@ -14,6 +14,8 @@ const (
 
 	// minCompress is the size below which a zstd frame costs more than it saves.
 	minCompress = 128
+	// maxExpansion is the most that zstd can make of a byte, so a larger claim allocates nothing.
+	maxExpansion = 1 << 15
 )
 
 var (
@@ -55,7 +57,7 @@ func (p *Packer) Unpack(r *Record) ([]byte, error) {
 	records := r.Data[1:]
 	if r.Data[0] == batchZstd {
 		size, n := binary.Uvarint(records)
-		if n <= 0 || size > MaxRecord {
+		if n <= 0 || size > MaxRecord || size > uint64(len(records))*maxExpansion {
 			return nil, ErrMalformed
 		}
 		p.buf = slices.Grow(p.buf[:0], int(size))

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/seqcast/seqcast/transport"
@@ -16,8 +17,15 @@ type Descriptor struct {
 	Predecessor transport.StreamID
 	Topic       string
 	Group       netip.AddrPort
-	Start       Time // on the publisher's clock
-	NoLog       bool
+	// Hosts is the publisher's address on each of its networks, and 0.0.0.0 for the rest.
+	Hosts [2][4]byte
+	Start Time // on the publisher's clock
+	NoLog bool
+}
+
+// From reports whether the publisher is one of sources, or there are none.
+func (d *Descriptor) From(sources []netip.Addr) bool {
+	return len(sources) == 0 || slices.Contains(sources, netip.AddrFrom4(d.Hosts[0])) || slices.Contains(sources, netip.AddrFrom4(d.Hosts[1]))
 }
 
 // Mark ties a datagram number to a sequence: Next belongs to the first record
@@ -48,7 +56,7 @@ type Status struct {
 	Heartbeat bool
 }
 
-const statusFixedSize = 2 + 3*16 + 6 + 8*8 + 2
+const statusFixedSize = 2 + 3*16 + 6 + 2*4 + 8*8 + 2
 
 // Size returns the bytes that Append adds.
 func (s *Status) Size() int { return statusFixedSize + len(s.Topic) }
@@ -57,7 +65,8 @@ func (s *Status) Size() int { return statusFixedSize + len(s.Topic) }
 func (s *Status) Append(b []byte) []byte {
 	b = append16(b, s.Size()-2)
 	b = append(append(append(b, s.Stream[:]...), s.Publisher[:]...), s.Predecessor[:]...)
-	b = appendTime(appendAddr(b, s.Group), s.Start)
+	b = append(append(appendAddr(b, s.Group), s.Hosts[0][:]...), s.Hosts[1][:]...)
+	b = appendTime(b, s.Start)
 	b = appendTime(append64(append64(b, max(s.First, 1)), s.Last), s.LastTime)
 	b = append64(append64(b, s.Mark.Number), s.Mark.Next)
 	b = appendTime(appendTime(b, s.Clock), s.Silence)
@@ -69,7 +78,10 @@ func (s *Status) Parse(b []byte) (rest []byte, err error) {
 	outer := fields{b: b}
 	f := fields{b: outer.take(int(outer.uint(2)))}
 	s.Stream, s.Publisher, s.Predecessor = f.id(), f.id(), f.id()
-	s.Group, s.Start = f.addr(), f.time()
+	s.Group = f.addr()
+	copy(s.Hosts[0][:], f.take(4))
+	copy(s.Hosts[1][:], f.take(4))
+	s.Start = f.time()
 	s.First, s.Last, s.LastTime = transport.Sequence(f.bounded()), f.number(), f.time()
 	s.Mark = Mark{f.number(), transport.Sequence(f.bounded())}
 	s.Clock, s.Silence = f.time(), f.duration()
