@@ -33,9 +33,9 @@ type assembly struct {
 
 func (a *assembly) entry(now wire.Time) entry {
 	if a.state == reading {
-		return entry{topic: a.topic, next: a.want}
+		return entry{topic: a.topic, next: a.want, notBefore: a.notBefore}
 	}
-	return entry{state: a.state, next: a.want, last: a.number, finished: now}
+	return entry{state: a.state, next: a.want, notBefore: a.notBefore, last: a.number, finished: now}
 }
 
 // startAt passes over the sequences before a stream's first, which never existed.

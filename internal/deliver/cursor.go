@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/transport"
@@ -16,13 +17,15 @@ import (
 
 // A cursor is stored big-endian, as
 //
-//	"SQCU" version(2) since(8) at(8) beganAfter(8) forgotten(8) count(4) entry... crc32c(4)
-//	entry = stream(16) state(1) next(8) last(8) finished(8) topicSize(1) topic
+//	"SQCU" version(2) since(8) at(8) beganAfter(8) forgotten(8) position(24) count(4) entry... anchor... crc32c(4)
+//	entry = stream(16) state(1) next(8) last(8) finished(8) notBefore(8) topicSize(1) topic
+//	anchor = node(16) lead(8)
 const (
 	cursorMagic   = "SQCU"
 	cursorVersion = 1
-	cursorHead    = 4 + 2 + 4*8 + 4
-	entryHead     = 16 + 1 + 3*8 + 1
+	cursorHead    = 4 + 2 + 4*8 + 24 + 4
+	entryHead     = 16 + 1 + 4*8 + 1
+	anchorSize    = 16 + 8
 	// maxEntries bounds a cursor. Past it, the quarter that finished first is forgotten.
 	maxEntries = 1 << 17
 )
@@ -43,17 +46,21 @@ type entry struct {
 	next     transport.Sequence
 	last     wire.Number // the highest datagram known when it was abandoned
 	finished wire.Time
+	// notBefore, on the publisher's clock, is set until a start from a time has been reached.
+	notBefore wire.Time
 }
 
 // Cursor is how far each stream has been read, and where to start any other.
 type Cursor struct {
 	// Other streams are read from At, on their publisher's clock, or if that
-	// is 0 from Since, on ours. Those that began after BeganAfter, if that is
-	// not 0, are read whole.
+	// is 0 from Since, on ours. Those that began after BeganAfter, on ours,
+	// are read whole, unless that is 0.
 	Since, At, BeganAfter wire.Time
 
 	forgotten wire.Time // streams last alive before this may have been read already
 	streams   map[transport.StreamID]entry
+	position  transport.Position // where to start, until its stream has been found
+	anchors   []anchor
 }
 
 // NewCursor returns a cursor that has read nothing.
@@ -64,7 +71,7 @@ func NewCursor(since, at wire.Time) *Cursor {
 // Clone returns an independent copy.
 func (c *Cursor) Clone() *Cursor {
 	clone := *c
-	clone.streams = maps.Clone(c.streams)
+	clone.streams, clone.anchors = maps.Clone(c.streams), slices.Clone(c.anchors)
 	return &clone
 }
 
@@ -91,14 +98,18 @@ func (c *Cursor) Append(b []byte) []byte {
 	for _, t := range [...]wire.Time{c.Since, c.At, c.BeganAfter, c.forgotten} {
 		b = binary.BigEndian.AppendUint64(b, uint64(t))
 	}
+	b = binary.BigEndian.AppendUint64(append(b, c.position.Stream[:]...), uint64(c.position.Sequence))
 	b = binary.BigEndian.AppendUint32(b, uint32(len(c.streams)))
 	for _, id := range c.ids() {
 		e := c.streams[id]
 		b = append(append(b, id[:]...), byte(e.state))
-		for _, v := range [...]uint64{uint64(e.next), uint64(e.last), uint64(e.finished)} {
+		for _, v := range [...]uint64{uint64(e.next), uint64(e.last), uint64(e.finished), uint64(e.notBefore)} {
 			b = binary.BigEndian.AppendUint64(b, v)
 		}
 		b = append(append(b, byte(len(e.topic))), e.topic...)
+	}
+	for _, a := range c.anchors {
+		b = binary.BigEndian.AppendUint64(append(b, a.node[:]...), uint64(a.lead))
 	}
 	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b[start:], castagnoli))
 }
@@ -120,20 +131,24 @@ func ParseCursor(b []byte) (*Cursor, error) {
 	at := func(b []byte, i int) uint64 { return binary.BigEndian.Uint64(b[i:]) }
 	c := NewCursor(wire.Time(at(b, 6)), wire.Time(at(b, 14)))
 	c.BeganAfter, c.forgotten = wire.Time(at(b, 22)), wire.Time(at(b, 30))
-	count, rest := binary.BigEndian.Uint32(b[38:]), b[cursorHead:end]
+	c.position = transport.Position{Stream: transport.StreamID(b[38:]), Sequence: transport.Sequence(at(b, 54))}
+	count, rest := binary.BigEndian.Uint32(b[62:]), b[cursorHead:end]
 	for ; count > 0; count-- {
 		if len(rest) < entryHead || len(rest) < entryHead+int(rest[entryHead-1]) {
 			return nil, errCursorDamaged
 		}
 		size := entryHead + int(rest[entryHead-1])
-		e := entry{state(rest[16]), string(rest[entryHead:size]), transport.Sequence(at(rest, 17)), wire.Number(at(rest, 25)), wire.Time(at(rest, 33))}
-		if e.state > abandoned || e.next == 0 || e.next > wire.MaxNumber {
+		e := entry{state(rest[16]), string(rest[entryHead:size]), transport.Sequence(at(rest, 17)), wire.Number(at(rest, 25)), wire.Time(at(rest, 33)), wire.Time(at(rest, 41))}
+		if e.state > abandoned || e.next == 0 || e.next > wire.MaxNumber || e.state == reading && transport.CheckTopic(e.topic) != nil {
 			return nil, errCursorDamaged
 		}
 		c.streams[transport.StreamID(rest[:16])], rest = e, rest[size:]
 	}
-	if len(rest) != 0 {
+	if len(rest)%anchorSize != 0 || len(rest) > maxAnchors*anchorSize || min(c.Since, c.At, c.BeganAfter, c.forgotten) < 0 || c.position.Sequence > wire.MaxNumber {
 		return nil, errCursorDamaged
+	}
+	for b := range slices.Chunk(rest, anchorSize) {
+		c.anchors = append(c.anchors, anchor{wire.NodeID(b), time.Duration(at(b, 16))})
 	}
 	return c, nil
 }

@@ -105,9 +105,11 @@ func (u *Subscription) takeBack(now wire.Time, r *Reader) {
 func (u *Subscription) Snapshot(now wire.Time, r *Reader) *Cursor {
 	r.sync()
 	c := u.Cursor.Clone()
+	if u.inherited != nil {
+		c.anchors = u.inherited // its times are still on the old clock
+	}
 	for _, f := range u.streams {
-		// Until a stream has passed its starting time, the rule that placed it says more than a sequence.
-		if a := &f.assembly; f.next != 0 && (a.notBefore == 0 || a.state != reading) {
+		if a := &f.assembly; f.next != 0 {
 			c.streams[a.stream] = a.entry(now)
 		}
 	}

@@ -31,7 +31,7 @@ func (u *Subscription) wants(now wire.Time, s *recv.Stream) bool {
 // origin returns the time, on the publisher's clock, from which messages are wanted.
 func (u *Subscription) origin(s *recv.Stream) wire.Time {
 	switch c := u.Cursor; {
-	case c.BeganAfter != 0 && s.Start > c.BeganAfter:
+	case c.BeganAfter != 0 && s.Start > c.BeganAfter.Add(lead(s)):
 		return 0
 	case c.At != 0:
 		return c.At
@@ -42,6 +42,7 @@ func (u *Subscription) origin(s *recv.Stream) wire.Time {
 
 // settle runs once the loggers have told what streams there are.
 func (u *Subscription) settle(now wire.Time) {
+	u.checkClock(now)
 	if u.Position.Sequence != 0 {
 		if u.failure = u.resolve(); u.failure != nil {
 			return
@@ -70,7 +71,8 @@ func (u *Subscription) resolve() error {
 	}
 	f := matches[0]
 	u.Cursor.streams[f.Stream.Stream] = entry{topic: f.Topic, next: u.Position.Sequence}
-	u.Cursor.BeganAfter = f.Start
+	u.Cursor.position = transport.Position{}
+	u.Cursor.BeganAfter = max(f.Start.Add(-lead(f.Stream)), 1)
 	return nil
 }
 
@@ -80,23 +82,26 @@ func (u *Subscription) place(now wire.Time) {
 	u.fresh, u.reorder = nil, true
 	for _, f := range fresh {
 		s := f.Stream
-		if u.Position.Sequence != 0 && !u.wants(now, s) {
+		if u.Replay && !u.wants(now, s) {
 			u.drop(f)
 			continue
 		}
 		entry, known := u.Cursor.streams[s.Stream]
 		origin, tail := u.origin(s), s.Mark.Number == s.Last
-		f.assembly.want = entry.next
+		if entry.notBefore != 0 && entry.next == 1 {
+			origin, known, entry.next = entry.notBefore, false, 0
+		}
+		f.assembly.want, f.assembly.notBefore = entry.next, entry.notBefore
 		switch {
 		case known && entry.next == 1, !known && s.Start >= origin:
 			f.Located(now, wire.Mark{Next: 1})
 		case known && entry.next >= s.Mark.Next && s.Publisher != wire.NodeID{}, !known && s.LastTime < origin && tail && !s.Finished() && s.Silence == 0:
 			f.Located(now, s.Mark)
 		case known:
-			u.Recv.Locate(now, s, wire.Point{Sequence: entry.next}, false)
+			u.Recv.Locate(now, s, wire.Point{Sequence: entry.next})
 		default:
 			f.assembly.notBefore = origin
-			u.Recv.Locate(now, s, wire.Point{Time: origin}, !u.Replay)
+			u.Recv.Locate(now, s, wire.Point{Time: origin})
 		}
 	}
 }
@@ -109,18 +114,26 @@ func (u *Subscription) order(now wire.Time) {
 	follows := func(f *stream) bool {
 		return f.Predecessor != transport.StreamID{} && (u.Recv.Find(f.Predecessor) != nil || u.Recv.Seeking(f.Predecessor))
 	}
+	// Times are compared on our clock, by one measure for all of a publisher's streams.
+	leads := map[wire.NodeID]time.Duration{}
+	for _, f := range u.streams {
+		if d, ok := leads[f.Publisher]; !ok || lead(f.Stream) > d {
+			leads[f.Publisher] = lead(f.Stream)
+		}
+	}
 	firstOver := map[string]wire.Time{}
 	for _, f := range u.streams {
 		over := f.Finished() || f.Superseded || now.Sub(f.Alive) >= recv.AbandonAfter
 		// Leaving out those that follow another rules out a cycle when clocks disagree.
-		if at, ok := firstOver[f.Topic]; over && !follows(f) && (!ok || f.LastTime < at) {
-			firstOver[f.Topic] = max(f.LastTime, f.Start)
+		end := max(f.LastTime, f.Start).Add(-leads[f.Publisher])
+		if at, ok := firstOver[f.Topic]; over && !follows(f) && (!ok || end < at) {
+			firstOver[f.Topic] = end
 		}
 	}
 	for _, f := range u.streams {
 		at, ok := firstOver[f.Topic]
 		was := f.cleared
-		f.cleared = f.flowing || !follows(f) && (!ok || at >= f.Start)
+		f.cleared = f.flowing || !follows(f) && (!ok || at >= f.Start.Add(-leads[f.Publisher]))
 		if f.seeking = !f.cleared && u.Recv.Seeking(f.Predecessor); f.seeking {
 			u.waiting++
 		}

@@ -161,7 +161,7 @@ func (f *stream) take(items []item) (_ []item, more bool) {
 // takeTail appends what is known of the place where the stream has stopped for now.
 func (f *stream) takeTail(items []item) []item {
 	over := f.next > f.Last && f.Finished()
-	for _, mark := range [...]wire.Mark{f.mark, f.Mark} {
+	for _, mark := range [...]wire.Mark{f.Mark, f.mark} { // the later first
 		// At the very end, a logger's mark may be one datagram short. It still bounds a loss.
 		if (mark.Number == f.next-1 || over && mark.Number < f.next) && mark.Number > f.marked {
 			f.marked, f.handed = mark.Number, max(f.handed, mark.Next)

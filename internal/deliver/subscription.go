@@ -7,6 +7,7 @@
 package deliver
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -52,15 +53,18 @@ type Subscription struct {
 	behind  bool
 	failure error
 	delays  Delays
+
+	opened    wire.Time
+	inherited []anchor // from the run that took the cursor, until the start is settled
 }
 
 // New starts a subscription.
 func New(ep *presence.Endpoint, c Config) (*Subscription, error) {
 	u := &Subscription{Config: c, ep: ep, open: !c.Replay, behind: c.Replay, pool: pool{free: c.Memory}}
-	config := recv.Config{Sink: u, MaxStreams: maxStreams, Burst: c.Burst, GiveUp: c.GiveUp}
-	if c.Position.Sequence == 0 && c.Cursor.At == 0 && c.Cursor.BeganAfter == 0 {
-		config.Since = c.Cursor.Since
-	}
+	u.Position = cmp.Or(c.Cursor.position, c.Position)
+	c.Cursor.position = u.Position
+	u.opened, u.inherited, c.Cursor.anchors = ep.Started(), c.Cursor.anchors, nil
+	config := recv.Config{Sink: u, MaxStreams: maxStreams, Burst: c.Burst, GiveUp: c.GiveUp, Since: u.listSince()}
 	var err error
 	u.Recv, err = recv.New(ep, config)
 	return u, err
@@ -71,6 +75,9 @@ func (u *Subscription) Receive(now wire.Time, from presence.Source, datagram []b
 	if from.Via == presence.ViaHangup {
 		u.Recv.Broken(now, from.Addr)
 	} else if in := u.ep.Receive(now, from, datagram); in != nil {
+		if in.Body != nil {
+			u.compareClocks(now, in)
+		}
 		u.Recv.Handle(now, in)
 		if len(u.fresh) > 0 && u.open {
 			u.place(now)

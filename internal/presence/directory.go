@@ -66,6 +66,9 @@ type directory struct {
 // Loggers returns the known loggers. A logger keeps its index, and unused ones are nil.
 func (e *Endpoint) Loggers() *[MaxLoggers]*Logger { return &e.loggers }
 
+// Started returns when the node opened.
+func (e *Endpoint) Started() wire.Time { return e.started }
+
 // Settled reports whether the loggers that were there at the start have had time to answer.
 func (e *Endpoint) Settled(now wire.Time) bool {
 	age := now.Sub(e.started)

@@ -3,8 +3,6 @@
 package record
 
 import (
-	"slices"
-
 	"github.com/seqcast/seqcast/internal/presence"
 	"github.com/seqcast/seqcast/internal/recv"
 	"github.com/seqcast/seqcast/internal/repair"
@@ -39,6 +37,7 @@ type Recorder struct {
 	ep        *presence.Endpoint
 	cache     *repair.Cache
 	streams   []*stream
+	lacking   map[*stream]bool // those that may have given something up
 	restoring bool
 	catalogue
 	upkeep
@@ -46,7 +45,7 @@ type Recorder struct {
 
 // New returns a recorder that carries on from what the store holds. It reads the disk.
 func New(now wire.Time, ep *presence.Endpoint, c Config) (*Recorder, error) {
-	r := &Recorder{Config: c, ep: ep, cache: repair.NewCache(c.Memory)}
+	r := &Recorder{Config: c, ep: ep, cache: repair.NewCache(c.Memory), lacking: map[*stream]bool{}}
 	r.queue = c.Store.Room()
 	r.Server = repair.NewServer(ep, repair.Config{Cache: r.cache, Disk: c.Store, Rate: repairRate, Find: func(id transport.StreamID) repair.Holding {
 		if f := r.find(id); f != nil {
@@ -162,13 +161,26 @@ func (r *Recorder) Statuses(now wire.Time) []wire.Status {
 }
 
 // Missing returns how many datagrams are known to exist and are neither held nor expired.
+// It looks only at the streams that lack any.
 func (r *Recorder) Missing() (count uint64) {
-	for _, f := range r.streams {
-		missing := slices.Clone(f.gaveUp)
-		for _, h := range f.s.Tracker.Holes() {
-			missing.Add(h.Range)
+	for f := range r.lacking {
+		if len(f.gaveUp) == 0 {
+			delete(r.lacking, f)
+			continue
 		}
-		for _, hole := range missing {
+		for _, lost := range f.gaveUp {
+			count += lost.Len()
+		}
+	}
+	for _, s := range r.Recv.Troubled() {
+		var holes wire.Set
+		for _, h := range s.Tracker.Holes() {
+			holes.Add(h.Range)
+		}
+		for _, lost := range s.Follower().(*stream).gaveUp {
+			holes.Remove(lost) // it is being asked for again, and was counted above
+		}
+		for _, hole := range holes {
 			count += hole.Len()
 		}
 	}

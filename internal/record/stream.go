@@ -74,7 +74,7 @@ func (f *stream) Accept(now wire.Time, in *presence.Input) {
 
 // Lose implements recv.Follower.
 func (f *stream) Lose(now wire.Time, lost wire.Range, cause transport.Cause) {
-	if len(f.gaveUp) < maxGivenUp {
+	if f.r.lacking[f] = true; len(f.gaveUp) < maxGivenUp {
 		if f.gaveUp.Add(lost); cause == transport.CauseExpired || f.s.Finished() {
 			f.gone.Add(lost)
 		}

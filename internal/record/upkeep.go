@@ -189,6 +189,7 @@ func (r *Recorder) forget() {
 			return false
 		}
 		r.Recv.Remove(f.s)
+		delete(r.lacking, f)
 		f.revision = 0
 		return true
 	})

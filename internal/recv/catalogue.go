@@ -16,6 +16,7 @@ type catalogue struct {
 	listed  wire.Revision
 	current bool // the last page was the end
 	listAt  wire.Time
+	void    bool // pages answer a question that no longer holds
 }
 
 func (p *repairer) behind() bool {
@@ -24,6 +25,15 @@ func (p *repairer) behind() bool {
 
 // Settled reports whether the streams that existed at the start are known, as far as they will be.
 func (r *Receiver) Settled() bool { return r.settled }
+
+// Relist reads the catalogues again, with another Since.
+func (r *Receiver) Relist(now, since wire.Time) {
+	r.Since = since
+	for _, p := range r.ranked {
+		p.catalogue = catalogue{listAt: now.Add(maxTimeout), void: true}
+	}
+	r.due = min(r.due, now.Add(maxTimeout))
+}
 
 func (r *Receiver) list(now wire.Time) {
 	settled := r.ep.Settled(now)
@@ -35,11 +45,12 @@ func (r *Receiver) list(now wire.Time) {
 		if now >= p.listAt {
 			m := wire.List{After: p.listed, Within: wire.MaxNumber, Topics: r.ep.Topics.Within(wire.TopicRoom)}
 			if r.Since != 0 {
-				m.Within = now.Sub(r.Since) + time.Second
+				m.Within = max(now.Sub(r.Since), 0) + time.Second
 			}
 			var to presence.Addr
 			to, m.Cookie = p.ask(now)
 			r.ep.Send(now, to, &m)
+			p.void = false
 			p.listAt = now.Add(min(p.timeout()<<min(p.misses/2, 10), time.Second))
 		}
 		r.due = min(r.due, p.listAt)
@@ -48,7 +59,7 @@ func (r *Receiver) list(now wire.Time) {
 }
 
 func (r *Receiver) paged(now wire.Time, from *repairer, in *presence.Input, m *wire.Page) {
-	if from.logger == nil || m.After != from.listed || m.Through < m.After {
+	if from.logger == nil || from.void || m.After != from.listed || m.Through < m.After {
 		return
 	}
 	for i := range m.Entries {

@@ -167,7 +167,7 @@ func (p *pass) verdict(h *nak.Hole[wire.Number], open []*repairer) (cause transp
 func (p *pass) giveUp(h nak.Hole[wire.Number], cause transport.Cause) wire.Number {
 	lost := h.Range
 	if rest := p.s.Tracker.From(h.Last + 1); cause != transport.CauseExpired && len(rest) > 0 {
-		if next := &rest[0]; next.First == h.Last+1 && next.Tries == 0 && next.Noticed == h.Noticed && h.Len() >= minBurst {
+		if next := &rest[0]; next.First == h.Last+1 && next.Tries == 0 && next.Noticed == h.Noticed && next.Refused == h.Refused && h.Len() >= minBurst {
 			lost.Last = next.Last
 		}
 	}
@@ -211,6 +211,22 @@ func (p *pass) sendNak() {
 	p.Counts.Naks++
 }
 
+// separate keeps the unasked datagrams after n, which a repairer may well
+// have, from being given up together with those before, which it has not.
+func (s *Stream) separate(now wire.Time, n wire.Number) {
+	holes := s.Tracker.From(n)
+	if len(holes) == 0 || holes[0].First > n || len(s.Tracker.Holes()) >= nak.MaxHoles {
+		return
+	}
+	after := holes[0]
+	if after.Last == n && len(holes) > 1 {
+		after = holes[1]
+	}
+	if after.First <= n+1 && after.Last > n && after.Tries == 0 && after.Noticed == holes[0].Noticed {
+		s.Tracker.Reopen(wire.Range{First: n + 1, Last: after.Last}, now)
+	}
+}
+
 func (r *Receiver) refused(now wire.Time, from *repairer, via presence.Source, m *wire.Refusal) {
 	if m.Done && via.Via == presence.ViaTCP {
 		r.fetched(now, from)
@@ -222,10 +238,11 @@ func (r *Receiver) refused(now wire.Time, from *repairer, via presence.Source, m
 	for _, gone := range m.Gone {
 		s.Tracker.Refuse(gone, from.source, now)
 	}
-	if !r.fetching(s, from) {
-		for _, later := range m.NotYet {
+	for _, later := range m.NotYet {
+		if !r.fetching(s, from) {
 			s.Tracker.Postpone(later, from.source, now.Add(notYetWait+from.timeout()))
 		}
+		s.separate(now, later.Last)
 	}
 	if m.Mark.Next != 0 && m.Mark.Number <= s.Last {
 		s.follower.Marked(m.Mark)

@@ -1,6 +1,7 @@
 package recv
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/seqcast/seqcast/internal/presence"
@@ -16,7 +17,7 @@ const (
 // search is the asking of all repairers where to start a stream.
 type search struct {
 	point    wire.Point
-	live     bool
+	began    wire.Time
 	best     wire.Mark
 	answered uint64
 	rounds   int
@@ -25,9 +26,12 @@ type search struct {
 
 // Locate finds the datagram to start from so as to miss nothing from point on,
 // and calls the follower's Located. Failing an exact answer it starts early,
-// at worst from the stream's beginning, or if live from what it has heard itself.
-func (r *Receiver) Locate(now wire.Time, s *Stream, point wire.Point, live bool) {
-	s.search = &search{point: point, live: live, best: wire.Mark{Next: 1}}
+// at worst from the stream's beginning: a later guess would lose messages silently.
+func (r *Receiver) Locate(now wire.Time, s *Stream, point wire.Point) {
+	s.search = &search{point: point, began: now, best: wire.Mark{Next: 1}}
+	if point.Sequence == 0 && s.LastTime < point.Time {
+		s.search.best = s.Mark
+	}
 	r.Poke(s, now)
 }
 
@@ -38,23 +42,26 @@ func (r *Receiver) locate(now wire.Time, s *Stream) {
 	for _, p := range r.sources(s, spare[:0]) {
 		if q.answered&p.bit() == 0 {
 			waiting = true
-			if now >= q.askAt && q.rounds < locateRounds {
+			if now >= q.askAt {
 				r.query(now, p, &wire.Query{Stream: s.Stream, Point: q.point})
 			}
 		}
 	}
 	if now >= q.askAt {
 		q.rounds++
-		q.askAt = now.Add(locateWait << q.rounds)
+		q.askAt = now.Add(locateWait << min(q.rounds, locateRounds-1))
 	}
-	if waiting && q.rounds <= locateRounds {
+	// With no answer at all, starting now could mean reading the whole stream to skip it.
+	hopeful := q.answered == 0 && (now.Sub(q.began) < cmp.Or(r.GiveUp, patience) || r.ep.Groggy(now))
+	if waiting && (q.rounds <= locateRounds || hopeful) {
 		s.due = min(s.due, q.askAt)
 		return
 	}
-	if q.live {
-		q.best = s.Mark
-		if x := r.unknown[s.Stream]; x != nil && len(x.early) > 0 && x.early[0].Header.Number <= s.Mark.Number {
-			q.best = wire.Mark{Number: x.early[0].Header.Number - 1, Next: x.early[0].Header.Sequence}
+	if x := r.unknown[s.Stream]; x != nil {
+		for i := range x.early {
+			if h := &x.early[i].Header; q.point.After(h) && h.Number > q.best.Number && s.plausible(now, h.Number) {
+				q.best = wire.Mark{Number: h.Number - 1, Next: h.Sequence}
+			}
 		}
 	}
 	s.follower.Located(now, q.best)

@@ -92,6 +92,9 @@ func New(ep *presence.Endpoint, c Config) (*Receiver, error) {
 // Find returns a stream that is being followed, or nil.
 func (r *Receiver) Find(id transport.StreamID) *Stream { return r.streams[id] }
 
+// Troubled returns the streams that may have holes. The slice is valid until the next call.
+func (r *Receiver) Troubled() []*Stream { return r.troubled }
+
 // Overflowed notes that the node's own socket dropped datagrams, which is no reason to multicast repairs.
 func (r *Receiver) Overflowed(now wire.Time) { r.overflow = now }
 

@@ -1,0 +1,141 @@
+package sim
+
+import (
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const latency = 20 * time.Microsecond
+
+// weather is what the network does to each copy of each packet.
+type weather struct {
+	loss, duplicate, corrupt float64
+	// A share of the packets is late by up to delay, and so reordered.
+	late  float64
+	delay time.Duration
+}
+
+type network struct {
+	weather
+	config   transport.Network
+	nets     int
+	datagram int // the largest payload
+	hosts    []*host
+	nodes    map[netip.AddrPort]*node
+	members  map[netip.AddrPort][]*node
+	// drop, if set, loses the packets that a script picks.
+	drop    func(from, to *node, h *wire.Header) bool
+	scratch []byte
+}
+
+type packet struct {
+	to       *node
+	from     presence.Source
+	datagram []byte
+}
+
+// host is a machine with an address on each network.
+type host struct {
+	name   string
+	index  int
+	ports  uint16
+	offset time.Duration // of its wall clock
+	// Hosts on different sides of a network cannot reach each other there.
+	side [presence.MaxNets]int
+	// A deaf host gets no multicast, and nothing leaves a mute one.
+	deaf, mute bool
+	// faults counts the partitions and pauses in progress, and calmAt is when the last one ended.
+	faults int
+	calmAt instant
+	sent   int
+}
+
+func newNetwork() network {
+	return network{
+		config: transport.Network{Groups: netip.MustParsePrefix(transport.DefaultGroups), Name: "sim", Log: slog.New(slog.DiscardHandler)},
+		nets:   1, datagram: 1472, nodes: map[netip.AddrPort]*node{}, members: map[netip.AddrPort][]*node{},
+	}
+}
+
+func (w *world) addHost(kind string) *host {
+	h := &host{name: fmt.Sprint(kind, len(w.hosts)), index: len(w.hosts) + 1}
+	w.hosts = append(w.hosts, h)
+	return h
+}
+
+func (h *host) addr(net int, port uint16) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, byte(net), byte(h.index >> 8), byte(h.index)}), port)
+}
+
+func (h *host) reaches(other *host, net presence.Net) bool {
+	return h == other || h.side[net] == other.side[net] && !h.mute
+}
+
+// calm reports whether nothing has cut or paused the hosts for d.
+func (w *world) calm(d time.Duration, hosts ...*host) bool {
+	return !slices.ContainsFunc(hosts, func(h *host) bool { return h.faults > 0 || h.calmAt != 0 && w.now-h.calmAt < d })
+}
+
+// transmit sends a datagram from one of the node's sockets.
+func (w *world) transmit(n *node, port uint16, to presence.Addr, datagram []byte) {
+	var h wire.Header
+	w.must(h.Parse(datagram))
+	if len(datagram) > w.datagram {
+		w.fail("fits the MTU", "%s sent %d bytes", n.name, len(datagram))
+	}
+	w.checkCopy(n, &h, datagram)
+	w.trace(datagram)
+	n.host.sent++
+	if w.story != nil {
+		w.tell("%s -> %s %s", n.name, w.nameOf(to), w.describe(&h, datagram))
+	}
+	datagram = slices.Clone(datagram)
+	for net := range presence.Net(w.nets) {
+		from := presence.Source{Addr: presence.Addr{Net: net, At: n.host.addr(int(net), port)}}
+		if to.Net == presence.AllNets {
+			from.Via = presence.ViaGroup
+			for _, member := range w.members[to.At] {
+				if !member.host.deaf && member != n {
+					w.carry(n, &h, packet{member, from, datagram})
+				}
+			}
+		} else if target := w.nodes[to.At]; to.Net == net && target != nil {
+			w.carry(n, &h, packet{target, from, datagram})
+		}
+	}
+}
+
+func (w *world) carry(from *node, h *wire.Header, p packet) {
+	e := event{at: from.present() + latency, process: p.to.process, packet: p}
+	if from.host == p.to.host {
+		w.schedule(e)
+		return
+	}
+	if !from.host.reaches(p.to.host, p.from.Net) || w.drop != nil && w.drop(from, p.to, h) {
+		return
+	}
+	if w.chance(w.loss) {
+		w.tell("    lost for %s", p.to.name)
+		return
+	}
+	if w.chance(w.duplicate) {
+		twin := e
+		twin.at += w.between(0, w.delay)
+		w.schedule(twin)
+	}
+	if w.chance(w.corrupt) {
+		e.datagram = slices.Clone(e.datagram)
+		e.datagram[w.rand.IntN(len(e.datagram))] ^= 1 << w.rand.IntN(8)
+	}
+	if w.chance(w.late) {
+		e.at += w.between(0, w.delay)
+	}
+	w.schedule(e)
+}

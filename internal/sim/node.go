@@ -1,0 +1,209 @@
+package sim
+
+import (
+	"math"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/repair"
+	"github.com/seqcast/seqcast/internal/wire"
+)
+
+const (
+	epoch = wire.Time(1_800_000_000 * time.Second)
+	never = instant(math.MaxInt64)
+	// socketRoom is how many packets wait for a paused process.
+	socketRoom = 128
+	// maxSpins is how often in a row a machine may ask for a Tick that is already due.
+	maxSpins = 100
+)
+
+// process is one run of a program. It reads the wall clock once, at its start.
+type process struct {
+	w       *world
+	host    *host
+	base    wire.Time
+	started instant
+	busy    instant // until when its last call takes
+	nodes   []*node
+
+	dead, paused    bool
+	packets, timers []event // that wait for the end of a pause
+}
+
+func (w *world) spawn(h *host) *process {
+	return &process{w: w, host: h, base: epoch.Add(h.offset), started: w.now}
+}
+
+func (p *process) present() instant { return max(p.w.now, p.busy) }
+
+func (p *process) clock() wire.Time { return p.base.Add(p.present()) }
+
+func (p *process) running() bool { return p != nil && !p.dead }
+
+// after calls do when the process is next running, d from now or later.
+func (p *process) after(d time.Duration, do func()) {
+	p.w.schedule(event{at: p.present() + d, process: p, do: do})
+}
+
+func (p *process) handle(e *event) {
+	switch {
+	case p.dead:
+	case p.paused && e.do != nil:
+		p.timers = append(p.timers, *e)
+	case p.paused:
+		if len(p.packets) < socketRoom {
+			p.packets = append(p.packets, *e)
+		}
+	case e.do != nil:
+		e.do()
+	default:
+		e.to.receive(e.from, e.datagram)
+		e.to.Exit()
+	}
+}
+
+// resume reads the sockets before it fires the timers, as the real driver does.
+func (p *process) resume() {
+	packets, timers := p.packets, p.timers
+	p.paused, p.packets, p.timers = false, nil, nil
+	if p.dead {
+		return
+	}
+	for _, e := range packets {
+		e.to.receive(e.from, e.datagram)
+	}
+	for _, n := range p.nodes {
+		n.Exit()
+	}
+	for i := range timers {
+		p.handle(&timers[i])
+	}
+}
+
+// exit ends the process, with a goodbye if it is clean.
+func (p *process) exit(clean bool) {
+	p.w.tell("%s exits, clean %t", p.host.name, clean)
+	for _, n := range p.nodes {
+		if clean {
+			n.ep.Leave(p.clock())
+		}
+		for group := range n.joins {
+			n.unjoin(group)
+		}
+		for _, addr := range n.ep.Addrs {
+			delete(p.w.nodes, addr)
+		}
+	}
+	p.dead = true
+}
+
+// node drives one machine. It is that machine's presence.World and presence.Guard.
+type node struct {
+	*process
+	name    string
+	ep      *presence.Endpoint
+	machine presence.Machine
+	server  *repair.Server // nil for a subscriber
+	joins   map[netip.AddrPort]int
+	conns   map[presence.Addr]*conn
+	armed   instant
+	wake    func()
+	spins   int
+	// ticked follows every Tick, and heartbeat sees what goes to a topic's group.
+	ticked    func()
+	heartbeat func(datagram []byte)
+}
+
+func (p *process) open(name string, role wire.Role, journal bool, topics []string) *node {
+	w := p.w
+	n := &node{process: p, name: name, joins: map[netip.AddrPort]int{}, conns: map[presence.Addr]*conn{}, armed: never}
+	n.wake = func() {
+		if n.armed <= n.present() {
+			n.armed = never
+			n.Exit()
+		}
+	}
+	c := presence.Config{Role: role, Journal: journal, Topics: w.parseTopics(topics), Network: w.config, World: n, Rand: rand.New(rand.NewPCG(w.rand.Uint64(), 0))}
+	p.host.ports++
+	for net := range w.nets {
+		c.Addrs = append(c.Addrs, p.host.addr(net, 1000+p.host.ports))
+		w.nodes[c.Addrs[net]] = n
+	}
+	var err error
+	n.ep, err = presence.New(c, p.clock())
+	w.must(err)
+	p.nodes = append(p.nodes, n)
+	w.tell("%s opens on %v", name, topics)
+	return n
+}
+
+func (w *world) parseTopics(texts []string) pattern.Topics {
+	topics, err := pattern.ParseTopics(texts)
+	w.must(err)
+	return topics
+}
+
+func (n *node) receive(from presence.Source, datagram []byte) {
+	n.w.scratch = append(n.w.scratch[:0], datagram...)
+	n.machine.Receive(n.clock(), from, n.w.scratch)
+}
+
+// Enter implements presence.Guard.
+func (n *node) Enter() wire.Time { return n.clock() }
+
+// Exit implements presence.Guard: it ticks the machine and sets its timer.
+func (n *node) Exit() {
+	now := n.clock()
+	due := n.machine.Tick(now)
+	if due > now {
+		n.spins = 0
+	} else if n.spins++; n.spins > maxSpins {
+		n.w.fail("no spinning", "%s keeps asking for a Tick in the past", n.name)
+	}
+	if at := max(due, now).Sub(n.base); at < n.armed {
+		n.armed = at
+		n.w.schedule(event{at: at, process: n.process, do: n.wake})
+	}
+	if n.ticked != nil {
+		n.ticked()
+	}
+}
+
+// Send implements presence.World.
+func (n *node) Send(to presence.Addr, datagram []byte) {
+	if n.heartbeat != nil && to.Net == presence.AllNets && to != n.ep.Control() {
+		n.heartbeat(datagram)
+	}
+	n.w.transmit(n, n.ep.Addrs[0].Port(), to, datagram)
+}
+
+// Join implements presence.World.
+func (n *node) Join(group netip.AddrPort) error {
+	if n.joins[group]++; n.joins[group] == 1 {
+		n.w.members[group] = append(n.w.members[group], n)
+	}
+	return nil
+}
+
+// Leave implements presence.World.
+func (n *node) Leave(group netip.AddrPort) {
+	if n.joins[group]--; n.joins[group] < 0 {
+		n.w.fail("joins balance", "%s left %s, which it had not joined", n.name, group)
+	} else if n.joins[group] == 0 {
+		n.unjoin(group)
+	}
+}
+
+func (n *node) unjoin(group netip.AddrPort) {
+	n.w.members[group] = slices.DeleteFunc(n.w.members[group], func(m *node) bool { return m == n })
+}
+
+// knows reports whether the other node is in this one's directory of loggers.
+func (n *node) knows(other *node) bool {
+	return slices.ContainsFunc(n.ep.Loggers()[:], func(l *presence.Logger) bool { return l != nil && l.ID == other.ep.ID })
+}

@@ -1,0 +1,81 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
+)
+
+func (w *world) nameOf(to presence.Addr) string {
+	switch n := w.nodes[to.At]; {
+	case n != nil:
+		return n.name
+	case to.At == w.config.ControlGroup():
+		return "all"
+	case to.Net == presence.AllNets:
+		return "group"
+	}
+	return "nobody"
+}
+
+func (w *world) streamName(id transport.StreamID) string {
+	if s := w.byID[id]; s != nil {
+		return s.name
+	}
+	return "none"
+}
+
+func (w *world) describeStatuses(entries []wire.Status) string {
+	var b strings.Builder
+	for _, s := range entries {
+		fmt.Fprintf(&b, " [%s last %d mark %v silence %v ended %t superseded %t]", w.streamName(s.Stream), s.Last, s.Mark, s.Silence, s.Ended, s.Superseded)
+	}
+	return b.String()
+}
+
+// describe puts a datagram into words.
+func (w *world) describe(h *wire.Header, datagram []byte) string {
+	if h.Type == wire.TypeData {
+		return fmt.Sprintf("data %s #%d sequence %d repair %t", w.streamName(h.Stream), h.Number, h.Sequence, h.Repair)
+	}
+	var codec wire.Codec
+	codec.SetSecrets(w.config.Secrets)
+	payload, err := codec.Open(slices.Clone(datagram), h)
+	w.must(err)
+	_, payload, err = wire.ParseOrigin(payload, nil)
+	w.must(err)
+	body := newBody(h.Type)
+	w.must(body.Parse(payload))
+	switch m := body.(type) {
+	case *wire.Statuses:
+		return "status" + w.describeStatuses(m.Entries)
+	case *wire.Page:
+		return fmt.Sprintf("page %d to %d of %d%s", m.After, m.Through, m.Latest, w.describeStatuses(m.Entries))
+	case *wire.Hello:
+		return fmt.Sprintf("hello revision %d leaving %t", m.Revision, m.Leaving)
+	case *wire.Nak:
+		return fmt.Sprintf("nak %s %v", w.streamName(m.Stream), m.Ranges)
+	case *wire.Refusal:
+		return fmt.Sprintf("refusal %s gone %v not yet %v mark %v", w.streamName(m.Stream), m.Gone, m.NotYet, m.Mark)
+	case *wire.Ack:
+		return fmt.Sprintf("ack %s %v complete %t", w.streamName(m.Stream), m.Synced, m.Complete)
+	case *wire.Query:
+		return fmt.Sprintf("query %s %v", w.streamName(m.Stream), m.Point)
+	case *wire.Located:
+		return fmt.Sprintf("located %s %v exact %t", w.streamName(m.Stream), m.Mark, m.Exact)
+	}
+	return fmt.Sprintf("%T", body)
+}
+
+// newBody returns an empty control message of a known type.
+func newBody(t wire.Type) wire.Body {
+	bodies := []wire.Body{
+		&wire.Statuses{}, &wire.Hello{}, &wire.Nak{}, &wire.Refusal{}, &wire.Challenge{},
+		&wire.Ack{}, &wire.Query{}, &wire.Located{}, &wire.List{}, &wire.Page{},
+	}
+	return bodies[slices.IndexFunc(bodies, func(b wire.Body) bool { return b.Type() == t })]
+}
