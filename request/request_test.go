@@ -3,6 +3,7 @@ package request
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -20,7 +21,13 @@ import (
 	"github.com/seqcast/seqcast/transport"
 )
 
-func TestMain(m *testing.M) { testnet.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for deadlines, so many can run at once.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	testnet.Main(m)
+}
 
 // bus is a LAN on which every host loses 2% of what it is sent.
 type bus struct {
@@ -305,6 +312,7 @@ func TestARestartedResponderAnswersNoHistory(t *testing.T) {
 	_, err := c.Request(t.Context(), "ask", text("new"))
 	require.NoError(t, err)
 	require.Equal(t, []string{"new"}, after.seen())
+	close(before.open)
 }
 
 func TestCloseFinishesRunningWorkAndFailsTheRest(t *testing.T) {

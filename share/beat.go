@@ -2,7 +2,9 @@ package share
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/seqcast/seqcast/internal/deliver"
 )
@@ -109,6 +111,9 @@ func decodeBeat(data []byte) (standing, *positions, error) {
 			return standing{}, nil, err
 		}
 		p.advance(g.Slots, c)
+	}
+	if *p != (positions{}) && slices.Contains(p[:], nil) {
+		return standing{}, nil, errors.New("it has positions for only some slots")
 	}
 	return b.Standing, p, nil
 }

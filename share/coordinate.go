@@ -104,7 +104,7 @@ func (m *Member) step(now time.Time) (t telling) {
 	r, o := m.roster, &m.outbox
 	r.step(now)
 	if r.settled && m.start != nil {
-		o.unlogged = m.committed.advance(m.committed.groups(allSlots)[nil], m.start)
+		o.unlogged = m.committed == positions{} && m.committed.advance(allSlots, m.start)
 		m.start = nil
 	}
 	m.release(r.surplus.without(m.unhandled))

@@ -81,12 +81,14 @@ func (m *Member) readCheckpoints(topic string, from subscriber.From) (count int,
 }
 
 // origin turns the configured From into a cursor, for a share that has no positions yet.
-func (m *Member) origin(asked time.Time) (*deliver.Cursor, error) {
+// For one that has, it still opens a subscriber, so that a bad configuration fails before anyone hands over keys.
+func (m *Member) origin() (*deliver.Cursor, error) {
 	ctx, settled := context.WithTimeout(context.Background(), startPatience)
 	defer settled()
 	c := m.config
-	if c.From == (subscriber.From{}) {
-		c.From = subscriber.FromAgo(time.Since(asked) + 1)
+	fromNow := c.From == subscriber.From{} || m.committed != positions{}
+	if fromNow {
+		c.From = subscriber.FromAgo(time.Since(m.asked) + 1)
 	}
 	// Only by the first event has a position been resolved, and no message has been passed yet.
 	var s *subscriber.Subscriber
@@ -102,6 +104,9 @@ func (m *Member) origin(asked time.Time) (*deliver.Cursor, error) {
 		return nil, err
 	}
 	defer s.Close()
+	if fromNow {
+		return deliver.ParseCursor(s.Cursor())
+	}
 	if err := s.Receive(ctx, new(transport.Message)); cursor == nil {
 		return nil, fmt.Errorf("share %q: %w", m.name, err)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/seqcast/seqcast/internal/deliver"
 	"github.com/seqcast/seqcast/internal/selection"
-	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/subscriber"
 	"github.com/seqcast/seqcast/transport"
 )
@@ -218,8 +217,8 @@ func (m *Member) attend() (commitNow bool, err error) {
 // reopen goes back for the slots that have been gained.
 func (m *Member) reopen() error {
 	var next positions
-	for c, which := range m.committed.groups(m.roster.held) {
-		next.advance(which, c)
+	for slot := range m.roster.held.all() {
+		next[slot] = m.committed[slot]
 	}
 	if m.reader != nil {
 		at, err := deliver.ParseCursor(m.reader.Cursor())
@@ -240,12 +239,13 @@ func (m *Member) reopen() error {
 		}
 		start = deliver.Earlier(start, c)
 	}
-	// The share's start is by its founder's clock, and must not lie in our future.
-	start = start.Clone()
-	start.Since = min(start.Since, wire.Time(m.asked.UnixNano()))
 	c := m.config
 	c.From, c.Cursor = subscriber.From{}, start.Append(nil)
-	reader, err := subscriber.Open(c)
+	var reader *subscriber.Subscriber
+	err := m.home.Do(func() (err error) {
+		reader, err = subscriber.Open(c)
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/seqcast/seqcast/internal/deliver"
+	"github.com/seqcast/seqcast/multicast"
 	"github.com/seqcast/seqcast/publisher"
 	"github.com/seqcast/seqcast/subscriber"
 	"github.com/seqcast/seqcast/transport"
@@ -47,6 +48,8 @@ type Member struct {
 	asked time.Time         // when Join was called
 	side  transport.Network // for the share's own topics
 	log   *slog.Logger
+	// home opens each new reader in the network namespace of Join, whichever goroutine receives.
+	home *multicast.Link
 
 	publisher          *publisher.Publisher
 	beats, checkpoints *publisher.Topic
@@ -89,6 +92,9 @@ func Join(c Config) (_ *Member, err error) {
 	if _, err := m.attend(); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
+	if m.peers.Stats().Network.Loggers == 0 {
+		m.log.Warn("no logger is running, so the share can go back only as far as running publishers remember, and its positions end with its last member; start one")
+	}
 	return m, nil
 }
 
@@ -117,13 +123,18 @@ func (m *Member) open(stem string) (err error) {
 	if m.peers, err = subscriber.Open(subscriber.Config{Network: m.side, Topics: []string{beats}, GiveUp: deadAfter}); err != nil {
 		return err
 	}
+	var link multicast.Config
+	if len(m.side.Interfaces) > 0 {
+		link.Interface = m.side.Interfaces[0]
+	}
+	if m.home, err = multicast.Open(link); err != nil {
+		return err
+	}
 	if err := m.recall(checkpoints); err != nil {
 		return err
 	}
-	if m.committed == (positions{}) {
-		if m.start, err = m.origin(m.asked); err != nil {
-			return err
-		}
+	if m.start, err = m.origin(); err != nil {
+		return err
 	}
 	if m.publisher, err = publisher.Open(publisher.Config{Network: m.side, Window: window, Compress: true, NoLog: []string{beats}}); err != nil {
 		return err
@@ -184,6 +195,9 @@ func (m *Member) closeSockets() (err error) {
 		if s != nil {
 			err = errors.Join(err, s.Close())
 		}
+	}
+	if m.home != nil {
+		err = errors.Join(err, m.home.Close())
 	}
 	if m.publisher != nil {
 		err = errors.Join(err, m.publisher.Close())

@@ -52,13 +52,14 @@ func Earlier(a, b *Cursor) *Cursor {
 
 // earlierStart returns an empty cursor with the rule for unlisted streams that
 // reaches further back, as reading too much is better than missing something.
+// The rule keeps its own anchors, which say whose clock it is on.
 func earlierStart(a, b *Cursor) *Cursor {
 	from := func(c *Cursor) uint64 { return uint64(cmp.Or(c.At, c.Since)) }
-	if cmp.Or(cmp.Compare(from(a), from(b)), cmp.Compare(a.Since, b.Since), cmp.Compare(a.BeganAfter, b.BeganAfter)) > 0 {
+	if cmp.Or(cmp.Compare(from(a), from(b)), cmp.Compare(a.Since, b.Since), cmp.Compare(a.BeganAfter, b.BeganAfter), cmp.Compare(len(b.anchors), len(a.anchors))) >= 0 {
 		a = b
 	}
 	c := NewCursor(a.Since, a.At)
-	c.BeganAfter = a.BeganAfter
+	c.BeganAfter, c.position, c.anchors = a.BeganAfter, a.position, a.anchors
 	return c
 }
 
@@ -66,10 +67,11 @@ func (c *Cursor) forgot(e entry) bool {
 	return e.state != reading && c.forgotten != 0 && e.finished <= c.forgotten
 }
 
-// or returns the first of the others that equals c, and failing that c.
+// or returns the first of the others that equals c but for anchors, and failing that c.
 func (c *Cursor) or(others ...*Cursor) *Cursor {
 	for _, o := range others {
-		if c.Since == o.Since && c.At == o.At && c.BeganAfter == o.BeganAfter && c.forgotten == o.forgotten && maps.Equal(c.streams, o.streams) {
+		if c.Since == o.Since && c.At == o.At && c.BeganAfter == o.BeganAfter && c.position == o.position &&
+			c.forgotten == o.forgotten && maps.Equal(c.streams, o.streams) {
 			return o
 		}
 	}
@@ -80,5 +82,5 @@ func (c *Cursor) or(others ...*Cursor) *Cursor {
 func (e entry) compare(other entry) int {
 	rank := [...]int{reading: 0, abandoned: 1, ended: 2}
 	return cmp.Or(cmp.Compare(e.next, other.next), cmp.Compare(rank[e.state], rank[other.state]),
-		cmp.Compare(e.last, other.last), cmp.Compare(e.finished, other.finished))
+		cmp.Compare(e.last, other.last), cmp.Compare(e.finished, other.finished), cmp.Compare(e.notBefore, other.notBefore))
 }
