@@ -25,6 +25,8 @@ func commands(a *app) []*cobra.Command {
 		doctorCommand(a),
 		reqCommand(a),
 		replyCommand(a),
+		moldCommand(a),
+		benchCommand(a),
 		keygenCommand(a),
 		versionCommand(a),
 	}
@@ -39,7 +41,7 @@ type app struct {
 }
 
 func main() {
-	a := &app{log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	a := &app{log: slog.New(slog.NewTextHandler(overProgress{}, nil))}
 	slog.SetDefault(a.log)
 	cmd, err := a.root().ExecuteContextC(untilSignal(context.Background()))
 	if err != nil && !a.running {
