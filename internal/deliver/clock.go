@@ -80,7 +80,7 @@ func (u *Subscription) shift(now wire.Time, step time.Duration) {
 
 // checkClock does what it can for a cursor whose start is in the future, with no anchor left.
 func (u *Subscription) checkClock(now wire.Time) {
-	if step := u.opened.Sub(u.Cursor.Since); step < 0 {
+	if step := u.opened.Sub(u.Cursor.Since); step < -agreement && u.Cursor.Since > now {
 		u.ep.Warn(now, "the clock has been set back since the cursor was taken, and no node of that time is running: streams that are new to the cursor are read from now")
 		u.shift(now, step)
 	}

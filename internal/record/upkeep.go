@@ -115,8 +115,8 @@ func (r *Recorder) beginSync(now wire.Time, final bool) []*stream {
 	for _, f := range batch {
 		f.touched = false
 		switch s, old := f.s, &f.described; {
-		case s.Last == old.Last && s.Mark == old.Mark && s.Ended == old.Ended && s.Superseded == old.Superseded:
-		case final || s.Finished() || s.Superseded || now.Sub(f.describedAt) >= describeEvery:
+		case s.First == old.First && s.Last == old.Last && s.Mark == old.Mark && s.Ended == old.Ended && s.Superseded == old.Superseded:
+		case final || s.First != old.First || s.Finished() || s.Superseded || now.Sub(f.describedAt) >= describeEvery:
 			f.describe(now)
 		default:
 			f.touched, r.touched = true, append(r.touched, f)

@@ -50,6 +50,7 @@ func (r *Receiver) fetch(now wire.Time, s *Stream, from *repairer, want wire.Ran
 	}
 	want.Last = min(want.Last, want.First+maxFetch-1)
 	r.fetches = append(r.fetches, fetch{s, want, from, addr, now})
+	r.countMissed(s, want)
 	s.Tracker.Ask(want, from.source, now, nak.Never)
 	r.due = min(r.due, now.Add(r.fetchStall()))
 	r.ep.World.Fetch(addr, r.ep.EncodeFor(now, addr, &wire.Nak{

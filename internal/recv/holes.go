@@ -15,6 +15,8 @@ const (
 	// privateAfter tries, a multicast repair has evidently not reached this node.
 	privateAfter = 3
 	minBurst     = 16
+	// lastResortWait is how much longer than the others a journal that has not named a stream is asked for it.
+	lastResortWait = 2 * time.Second
 	// notYetWait is how long a repairer that expects a datagram is given to pass it on.
 	notYetWait = 5 * time.Millisecond
 	// netSkew is how long one network may trail the other before a hole is asked for anyway.
@@ -34,8 +36,7 @@ type pass struct {
 
 // repair asks for the holes that are due, all together, and gives up those beyond hope.
 func (r *Receiver) repair(now wire.Time, s *Stream) {
-	var sources [presence.MaxLoggers + 1]*repairer
-	p := pass{Receiver: r, s: s, now: now, window: s.follower.Window(), room: max(r.Burst/len(r.troubled), minBurst), sources: r.sources(s, sources[:0])}
+	p := pass{Receiver: r, s: s, now: now, window: s.follower.Window(), room: max(r.Burst/len(r.troubled), minBurst), sources: r.sources(s, r.spare[:0])}
 	for _, h := range s.Tracker.From(p.window.First) {
 		if h.First > p.window.Last {
 			break
@@ -103,7 +104,9 @@ func (p *pass) mend(h nak.Hole[wire.Number]) wire.Number {
 		}
 	}
 	if cause, lost := p.verdict(&h, open); lost {
-		return p.giveUp(h, cause)
+		if open = p.lastResort(&h, cause, spare[:0]); len(open) == 0 {
+			return p.giveUp(h, cause)
+		}
 	}
 	if len(open) == 0 {
 		// Nobody to ask yet. It counts as a try, so that the wait is bounded.
@@ -134,11 +137,20 @@ func (p *pass) mend(h nak.Hole[wire.Number]) wire.Number {
 }
 
 func (p *pass) ask(r wire.Range, source uint8, wait time.Duration) {
+	p.countMissed(p.s, r)
 	p.s.Tracker.Ask(r, source, p.now, p.now.Add(wait))
 	if p.GiveUp > 0 {
 		wait = min(wait, p.GiveUp)
 	}
 	p.s.due = min(p.s.due, p.now.Add(wait))
+}
+
+// countMissed counts, with two networks, what neither has brought by the time it is first asked for.
+func (r *Receiver) countMissed(s *Stream, asked wire.Range) {
+	if h := &s.Tracker.From(asked.First)[0]; len(r.ep.Addrs) > 1 && h.Tries == 0 && asked.Last > s.counted {
+		r.Counts.Missed += uint64(asked.Last - max(asked.First-1, s.counted))
+		s.counted = asked.Last
+	}
 }
 
 // verdict says whether a hole is lost, given the repairers that have not refused it.
@@ -159,6 +171,20 @@ func (p *pass) verdict(h *nak.Hole[wire.Number], open []*repairer) (cause transp
 		silent = silent && source.silentFor(p.now, patience)
 	}
 	return transport.CauseUnanswered, h.Tries >= triesEach*max(len(open), 1) && (silent || waited >= patience)
+}
+
+// lastResort lists the journals on the stream's topic that have yet to be
+// asked. One may hold the stream with no word of it having come here.
+func (p *pass) lastResort(h *nak.Hole[wire.Number], cause transport.Cause, into []*repairer) []*repairer {
+	if cause == transport.CauseDeadline || p.s.NoLog || h.Tries > 0 && p.now.Sub(h.Asked) >= patience+lastResortWait {
+		return nil
+	}
+	for _, j := range p.ranked {
+		if j.logger.Journal && !j.covers(p.s) && h.Refused&j.bit() == 0 && j.logger.Present(p.now) && j.logger.Topics.Match(p.s.Topic) {
+			into = append(into, j)
+		}
+	}
+	return into
 }
 
 // giveUp drops a hole. When that is for want of an answer, the unasked rest of

@@ -74,6 +74,7 @@ type Receiver struct {
 	fetches []fetch
 	settled bool
 	nak     wire.Nak
+	spare   [presence.MaxLoggers + 1]*repairer // for the sources of one pass
 }
 
 // New returns a receiver that has joined the groups of the node's exact topics.

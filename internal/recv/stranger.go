@@ -96,7 +96,7 @@ func (r *Receiver) forget(x *stranger) {
 func (r *Receiver) meet(now wire.Time, status *wire.Status) *Stream {
 	x := r.unknown[status.Stream]
 	var s *Stream
-	if r.ep.Journal || r.ep.Topics.Match(status.Topic) {
+	if r.ep.Journal || r.ep.Topics.Match(status.Topic) && status.From(r.ep.Network.Sources) {
 		s = r.Adopt(now, status)
 	}
 	if s == nil {

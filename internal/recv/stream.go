@@ -44,6 +44,7 @@ type Stream struct {
 	tolerance time.Duration
 	nets      [presence.MaxNets]progress
 	search    *search
+	counted   wire.Number // as missed, with two networks
 	due       wire.Time
 	inquest
 
@@ -60,7 +61,9 @@ type progress struct {
 // Current returns the status to pass on to others.
 func (s *Stream) Current(now wire.Time) wire.Status {
 	status := s.Status
-	status.Clock, status.Silence = s.PublisherTime(now), now.Sub(s.Alive)
+	// One entry out of range would make a whole page of the catalogue unreadable.
+	status.Clock, status.Silence = min(max(s.PublisherTime(now), 0), wire.MaxNumber), min(max(now.Sub(s.Alive), 0), wire.MaxNumber)
+	status.LastTime = min(s.LastTime, wire.MaxNumber)
 	status.WantAck, status.Heartbeat = false, false
 	return status
 }
@@ -78,6 +81,7 @@ func (s *Stream) Follower() Follower { return s.follower }
 func (r *Receiver) Start(now wire.Time, s *Stream, after wire.Number) {
 	s.started, s.search = true, nil
 	s.Last = max(s.Last, after)
+	s.counted = s.Last // what came before the start was not missed
 	s.Tracker.Extend(s.Last, now, now)
 	if after > 0 {
 		s.Tracker.Drop(wire.Range{First: 1, Last: after})
@@ -118,6 +122,9 @@ func (r *Receiver) data(now wire.Time, in *presence.Input) {
 	if h.Number >= s.Last {
 		s.Last, s.LastTime, s.grew = h.Number, h.Time, now
 	}
+	if h.Number == 1 {
+		s.First = h.Sequence
+	}
 	if h.Number > s.Mark.Number {
 		s.Mark = wire.Mark{Number: h.Number - 1, Next: h.Sequence}
 	}
@@ -135,7 +142,7 @@ func (r *Receiver) arrive(now wire.Time, s *Stream, in *presence.Input, reordere
 	h := &in.Header
 	highest, due := s.Tracker.Highest(), now
 	if h.Number > highest+1 {
-		r.Counts.Missed += uint64(h.Number - highest - 1)
+		r.noticeMissed(h.Number - highest - 1)
 		due = r.firstAsk(now, s)
 	}
 	was, ok := s.Tracker.Arrive(h.Number, now, due)
@@ -160,6 +167,13 @@ func (r *Receiver) arrive(now wire.Time, s *Stream, in *presence.Input, reordere
 		s.tolerance = min(max(s.tolerance, now.Sub(was.Noticed)*5/4), maxTolerance)
 	}
 	s.follower.Accept(now, in)
+}
+
+// noticeMissed counts lost datagrams, unless another network may yet bring them.
+func (r *Receiver) noticeMissed(count wire.Number) {
+	if len(r.ep.Addrs) == 1 {
+		r.Counts.Missed += uint64(count)
+	}
 }
 
 // putOff leaves a datagram missing until the follower has room for it.
@@ -227,7 +241,7 @@ func (r *Receiver) status(now wire.Time, in *presence.Input, status *wire.Status
 		if !onGroup && now.Sub(s.heard) < staleAfter {
 			due = due.Add(overtaking)
 		} else if onGroup {
-			r.Counts.Missed += uint64(s.Last - s.Tracker.Highest())
+			r.noticeMissed(s.Last - s.Tracker.Highest())
 		}
 		s.Tracker.Extend(s.Last, now, due)
 		r.Poke(s, due)

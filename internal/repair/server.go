@@ -195,7 +195,8 @@ func (s *Server) refuse(to *wire.Refusal, h Holding, m *wire.Nak, verdict Verdic
 	if len(to.Gone)+len(to.NotYet) >= wire.MaxRanges-1 {
 		return
 	}
-	if verdict == NotYet && m.Logger && s.Disk != nil {
+	// A journal knows its publisher's streams before anyone else does.
+	if verdict == NotYet && (m.Logger && s.Disk != nil || h == nil && s.ep.Journal) {
 		// What lies beyond the request may be here by the time it is wanted.
 		verdict, r.Last = Gone, min(r.Last, m.Ranges[len(m.Ranges)-1].Last)
 	}
