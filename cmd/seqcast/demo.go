@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,7 +42,7 @@ own, with packets lost and a logger killed in mid-feed. Every message is verifie
 
 func runDemo(ctx context.Context, a *app, path string, f format.Format) (err error) {
 	c := demo.Config{Network: a.bus, Say: notef}
-	c.Network.ReceiveBuffer, c.Network.Log = a.receiveBuffer.Int(), a.log
+	c.Network.ReceiveBuffer, c.Network.Log = a.receiveBuffer.Int(), slog.New(onceEach{a.log.Handler(), new(sync.Map)})
 	if c.Network.Secrets, err = a.secrets(); err != nil {
 		return err
 	}
@@ -90,4 +92,17 @@ func demoMessages(ctx context.Context, path string, f format.Format) (*demo.Mess
 		notef("using the first %d messages of %s", messages.Len(), path)
 	}
 	return messages, nil
+}
+
+// onceEach passes a warning on once, however many of the demo's nodes give it.
+type onceEach struct {
+	slog.Handler
+	said *sync.Map
+}
+
+func (h onceEach) Handle(ctx context.Context, r slog.Record) error {
+	if _, again := h.said.LoadOrStore(r.Message, true); again {
+		return nil
+	}
+	return h.Handler.Handle(ctx, r)
 }

@@ -74,7 +74,7 @@ func notef(format string, args ...any) {
 			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
-	fmt.Fprintf(os.Stderr, "%sseqcast: %s\n", eraseProgress(), &line)
+	fmt.Fprintf(overProgress{}, "seqcast: %s\n", &line)
 }
 
 // untilSignal returns a context that SIGINT or SIGTERM ends. A later signal

@@ -51,3 +51,11 @@ func eraseProgress() string {
 	}
 	return ""
 }
+
+// overProgress is standard error, for whole lines that replace the line of figures.
+type overProgress struct{}
+
+func (overProgress) Write(line []byte) (int, error) {
+	_, err := os.Stderr.WriteString(eraseProgress() + string(line))
+	return len(line), err
+}

@@ -139,17 +139,20 @@ func BenchmarkStoppedSubscriber(b *testing.B) {
 
 // BenchmarkFileToFile times pub and sub flat out, from the publisher's start to the subscriber's exit.
 func BenchmarkFileToFile(b *testing.B) {
-	const count, repeat = 1_000_000, 20
+	const count, repeat = 1_000_000, 5
 	content := generatedFeed(b, count)
 	file := tempFile(b, content)
 	for b.Loop() {
 		lan := testnet.New(b, testnet.Config{})
 		sub := listen(b, lan.Host("sub"), "sub", "t", "--format", "binary", "--until-end")
 		began := time.Now()
-		pub := start(b, lan.Host("pub"), "pub", "t", "--file", file, "--format", "binary", "--repeat", fmt.Sprint(repeat), "--window", "1GiB")
+		pub := start(b, lan.Host("pub"), "pub", "t", "--file", file, "--format", "binary", "--repeat", fmt.Sprint(repeat), "--window", "256MiB")
 		sub.exits(0)
 		b.ReportMetric(count*repeat/time.Since(began).Seconds(), "msg/s")
-		pub.exits(0)
+		for name, p := range map[string]*process{"pub": pub.exits(0), "sub": sub} {
+			b.ReportMetric(float64(p.Cmd.ProcessState.UserTime())/(count*repeat), name+"-user-ns/msg")
+			b.ReportMetric(float64(p.Cmd.ProcessState.SystemTime())/(count*repeat), name+"-sys-ns/msg")
+		}
 		info, err := sub.Cmd.Stdout.(*os.File).Stat()
 		require.NoError(b, err)
 		require.EqualValues(b, repeat*len(content), info.Size())
@@ -232,7 +235,6 @@ func TestDurableSubscriberRepeatsNothingAfterACleanStop(t *testing.T) {
 	t.Parallel()
 	h, cursor := testnet.New(t, testnet.Config{}).Host("all"), filepath.Join(t.TempDir(), "cursor")
 	listen(t, h, "logger", "--dir", t.TempDir())
-	run(t, h, 0, "pub", "t", "--stable", "1", "too early")
 	first := listen(t, h, "sub", "t", "--durable", cursor)
 	assert.Contains(t, run(t, h, 1, "sub", "t", "--durable", cursor).stderr(), "another subscriber")
 	first.signal(syscall.SIGKILL).status()

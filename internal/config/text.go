@@ -64,7 +64,7 @@ func parseSecrets(text string) (secrets []transport.Secret, err error) {
 		secrets = append(secrets, secret)
 	}
 	if len(secrets) == 0 {
-		return nil, fmt.Errorf("%w: it holds no secret; make one with seqcast keygen", transport.ErrInvalid)
+		return nil, fmt.Errorf("%w content: it holds no secret; make one with seqcast keygen", transport.ErrInvalid)
 	}
 	return secrets, nil
 }
