@@ -11,6 +11,9 @@ func (s *Subscriber) report(_ wire.Time, b []byte) []byte {
 	r.Receiving(&s.machine.Recv.Counts)
 	f := &r.Figures
 	f[wire.FigureMessages], f[wire.FigureGaps], f[wire.FigureLost] = s.reader.Delivered.Load(), s.reader.Gaps.Load(), s.reader.Lost.Load()
+	if sel := s.selector; sel != nil {
+		f[wire.FigureMessages], f[wire.FigureSkipped] = sel.delivered.Load(), sel.filtered.Load()+sel.conflated.Load()
+	}
 	if s.machine.Behind() {
 		f[wire.FigureBehind] = 1
 	}

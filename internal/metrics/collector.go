@@ -61,6 +61,8 @@ func (c *collector) subscriber(s scrape, stats subscriber.Stats) {
 	network(s, stats.Network)
 	receive(s, stats.Receive, stats.Network, &c.subscriberLoss)
 	s.counter("delivered_messages_total", stats.Delivered, "Messages handed to the application.")
+	s.counter("filtered_messages_total", stats.Filtered, "Messages that failed a condition of the selection.")
+	s.counter("conflated_messages_total", stats.Conflated, "Messages that a newer one replaced.")
 	s.counter("lost_messages_total", stats.Lost, "Messages reported to the application as lost.")
 	s.counter("gaps_total", stats.Gaps, "Gaps reported to the application, unknown tails included.")
 	s.flag("behind", stats.Behind, "1 while the subscriber is catching up.")

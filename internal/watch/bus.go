@@ -40,6 +40,7 @@ type member struct {
 	route      presence.Route
 	heard      wire.Time
 	responsive bool
+	sinceCall  bool // the latest announcement came after the watcher began to call
 	latest     sample
 	history    []sample // at least spacing apart, oldest first
 }
@@ -61,6 +62,7 @@ type bus struct {
 	streams   map[transport.StreamID]sighting
 	strangers map[netip.AddrPort]stranger
 	answers   map[presence.Addr]int // only of addresses that were knocked at
+	called    bool
 	sweepAt   wire.Time
 }
 
@@ -124,8 +126,9 @@ func (b *bus) greeted(now wire.Time, in *presence.Input, hello *wire.Hello) {
 	if in.Header.Time <= m.latest.at {
 		return // the other network's copy
 	}
-	// A new node repeats its own probes, which says nothing of what it hears.
-	m.responsive = m.responsive || hello.Want == 0 && in.Header.Time.Sub(m.latest.at) < spacing
+	// Only two announcements close together tell an answer from a routine one. A new node's own probes do not count.
+	m.responsive = m.responsive || m.sinceCall && hello.Want == 0 && in.Header.Time.Sub(m.latest.at) < spacing
+	m.sinceCall = b.called
 	m.hello, m.hello.Report = *hello, nil
 	next := sample{at: in.Header.Time, loss: m.latest.loss}
 	if next.Parse(hello.Report) != nil {

@@ -2,18 +2,14 @@ package watch
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/seqcast/seqcast/internal/format"
 )
 
-// Safe returns text from the network with all that does not print as itself escaped.
-func Safe(text string) string {
-	quoted := strconv.Quote(text)
-	return unquoted.Replace(quoted[1 : len(quoted)-1])
-}
-
-var unquoted = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+// Safe returns text from the network as it can be shown in a terminal's table.
+func Safe(text string) string { return strings.ReplaceAll(format.Escape(text), "\t", `\t`) }
 
 // short writes a number in at most five columns.
 func short[T uint64 | float64](number T) string {
@@ -47,7 +43,7 @@ func runeWidth(r rune) int {
 	switch {
 	case r < 0x300:
 		return 1
-	case unicode.In(r, unicode.Mn, unicode.Me):
+	case unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf):
 		return 0
 	case unicode.Is(wide, r):
 		return 2

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -32,39 +33,48 @@ var worstFirst = []Kind{KindDisk, KindLost, KindQuiet, KindSlow, KindOverflow, K
 type Trouble struct {
 	Kind   Kind   `json:"kind"`
 	Detail string `json:"detail"`
+
+	size float64 // ranks troubles of one kind
 }
 
-func (n Node) urgency() int {
-	if len(n.Troubles) == 0 {
-		return len(worstFirst)
+// byTrouble puts the node that is worse off first.
+func byTrouble(a, b Node) int {
+	if len(a.Troubles) == 0 || len(b.Troubles) == 0 {
+		return cmp.Compare(len(b.Troubles), len(a.Troubles))
 	}
-	return slices.Index(worstFirst, n.Troubles[0].Kind)
+	x, y := a.Troubles[0], b.Troubles[0]
+	return cmp.Or(cmp.Compare(slices.Index(worstFirst, x.Kind), slices.Index(worstFirst, y.Kind)), cmp.Compare(y.size, x.size))
 }
 
 // troubles lists what is wrong, in the order of worstFirst.
 func (m *member) troubles(now wire.Time) []Trouble {
 	if silence := now.Sub(m.heard); silence > quietAfter {
-		return []Trouble{{KindQuiet, fmt.Sprintf("not heard for %v", silence.Truncate(time.Second))}}
+		return []Trouble{{Kind: KindQuiet, Detail: fmt.Sprintf("not heard for %v", silence.Truncate(time.Second))}}
 	}
 	list := []Trouble{}
 	if len(m.history) == 0 {
 		return list
 	}
-	add := func(when bool, kind Kind, format string, args ...any) {
-		if when {
-			list = append(list, Trouble{kind, fmt.Sprintf(format, args...)})
-		}
-	}
 	first, last := &m.history[0], &m.latest
 	f := &last.Figures
 	rose := func(figure wire.Figure) uint64 { return rise(first.Figures[figure], f[figure]) }
 	dropped := rise(first.loss.Network, last.loss.Network)
+	share := float64(dropped) / float64(max(rose(wire.FigureDatagrams), dropped, 1))
+	sizes := map[Kind]float64{
+		KindLost: float64(rose(wire.FigureLost)), KindSlow: float64(f[wire.FigureLag]), KindBehind: float64(f[wire.FigureLag]),
+		KindOverflow: float64(rose(wire.FigureOverflows)), KindLossy: share,
+	}
+	add := func(when bool, kind Kind, format string, args ...any) {
+		if when {
+			list = append(list, Trouble{kind, fmt.Sprintf(format, args...), sizes[kind]})
+		}
+	}
 
 	add(last.DiskError != "", KindDisk, "%s", Safe(last.DiskError))
 	add(rose(wire.FigureGaps) > 0, KindLost, "%s messages in %s gaps", short(rose(wire.FigureLost)), short(rose(wire.FigureGaps)))
 	add(m.slow(), KindSlow, "%s", m.backlog())
 	add(rose(wire.FigureOverflows) > 0, KindOverflow, "its socket buffers dropped %s packets", short(rose(wire.FigureOverflows)))
-	add(dropped > 0, KindLossy, "the network dropped %.3g%% of datagrams", 100*float64(dropped)/float64(max(rose(wire.FigureDatagrams), dropped)))
+	add(dropped > 0, KindLossy, "%.2f%% of datagrams missed on the network", max(100*share, 0.01))
 	add(f[wire.FigureBehind] != 0, KindBehind, "%s", m.backlog())
 	add(f[wire.FigureSilent] == 1, KindSilent, "hears nothing on network A")
 	add(f[wire.FigureSilent] == 2, KindSilent, "hears nothing on network B")

@@ -126,7 +126,7 @@ func (b *bus) view(now wire.Time) View {
 		v.Nodes = append(v.Nodes, m.view(now, id))
 	}
 	slices.SortFunc(v.Nodes, func(a, b Node) int {
-		return cmp.Or(cmp.Compare(a.urgency(), b.urgency()), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), a.Addresses[0].Compare(b.Addresses[0]))
+		return cmp.Or(byTrouble(a, b), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), a.Addresses[0].Compare(b.Addresses[0]))
 	})
 	for _, s := range b.streams {
 		if m := b.members[s.status.Publisher]; m != nil && !s.status.Ended {

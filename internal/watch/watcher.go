@@ -54,11 +54,13 @@ func (w *Watcher) View() View {
 	return w.bus.view(now)
 }
 
-// Call asks every node, by multicast, to announce itself. Those that do are then Responsive.
+// Call asks every node, by multicast, to announce itself. Those that
+// answer two calls within half a second are then Responsive.
 func (w *Watcher) Call() {
 	now := w.node.Enter()
 	defer w.node.Exit()
 	ep := w.node.Endpoint
+	w.bus.called = true
 	ep.Send(now, ep.Control(), &wire.Hello{Role: wire.RoleWatcher, Want: wire.RolePublisher | wire.RoleSubscriber | wire.RoleLogger, Name: ep.Network.Name})
 }
 

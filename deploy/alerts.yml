@@ -1,0 +1,69 @@
+# Example Prometheus rules. They take the scrape job to be called seqcast.
+groups:
+  - name: seqcast
+    rules:
+      - alert: SeqcastMessagesLost
+        expr: increase(seqcast_gaps_total[5m]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} reported lost messages; its gap errors give the range and cause"
+      - alert: SeqcastLogFailing
+        expr: seqcast_log_failing == 1
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its log; check the disk"
+      - alert: SeqcastNoLogger
+        expr: seqcast_loggers{role!="logger"} == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} hears no logger; run seqcast doctor there"
+      - alert: SeqcastNodeDown
+        expr: up{job="seqcast"} == 0
+        for: 1m
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes"
+      - alert: SeqcastDatagramsMissed
+        expr: >-
+          rate(seqcast_missed_datagrams_total[5m])
+          / ignoring (cause) group_left rate(seqcast_received_datagrams_total[5m]) > 0.01
+        for: 5m
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} asks again for over 1% of datagrams; cause: {{ $labels.cause }}"
+      - alert: SeqcastSubscriberBehind
+        expr: seqcast_behind == 1
+        for: 5m
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} has been catching up for five minutes"
+      - alert: SeqcastPublisherSilent
+        expr: seqcast_stale_streams > 0
+        for: 1m
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} reads a stream whose publisher has gone quiet"
+      - alert: SeqcastSlowDelivery
+        expr: histogram_quantile(0.99, rate(seqcast_delivery_seconds_bucket[5m])) > 0.02
+        for: 10m
+        labels: {severity: warn}
+        annotations:
+          summary: "p99 delivery to {{ $labels.instance }} is over 20 ms, or its clock is off"
+      - alert: SeqcastNetworkSilent
+        expr: seqcast_interface_silent == 1
+        for: 1m
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} hears nothing on {{ $labels.interface }}, and runs on one network"
+      - alert: SeqcastSecretMismatch
+        expr: rate(seqcast_refused_total{reason="secret"}[2m]) > 0
+        for: 5m
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} hears a node with another secret; seqcast doctor names it"
+      - alert: SeqcastLogDamaged
+        expr: seqcast_log_damaged_total > 0
+        labels: {severity: warn}
+        annotations:
+          summary: "{{ $labels.instance }} found damage in its log; run seqcast log verify"

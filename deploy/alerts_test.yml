@@ -1,0 +1,23 @@
+# Run with: promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'seqcast_received_datagrams_total{instance="a"}', values: 0+1000x20}
+      - {series: 'seqcast_missed_datagrams_total{instance="a",cause="socket_buffer"}', values: 0+50x20}
+      - {series: 'seqcast_missed_datagrams_total{instance="a",cause="network"}', values: 0+1x20}
+      - {series: 'seqcast_gaps_total{instance="a"}', values: 0x9 1x10}
+      - {series: 'seqcast_loggers{instance="a",role="logger"}', values: 0x20}
+    alert_rule_test:
+      - alertname: SeqcastDatagramsMissed
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: a, cause: socket_buffer, severity: warn}
+            exp_annotations: {summary: "a asks again for over 1% of datagrams; cause: socket_buffer"}
+      - {alertname: SeqcastMessagesLost, eval_time: 8m, exp_alerts: []}
+      - alertname: SeqcastMessagesLost
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: page}
+            exp_annotations: {summary: a reported lost messages; its gap errors give the range and cause}
+      - {alertname: SeqcastNoLogger, eval_time: 15m, exp_alerts: []}
