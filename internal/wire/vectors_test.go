@@ -31,7 +31,7 @@ var (
 	sampleOrigin = []netip.AddrPort{netip.MustParseAddrPort("10.0.0.1:40000")}
 	sampleData   = Header{Type: TypeData, Topic: transport.HashTopic(sampleTopic), Stream: sampleStream, Number: 7, Time: sampleTime, Sequence: 42}
 	sampleStatus = Status{
-		Descriptor: Descriptor{Stream: sampleStream, Publisher: sampleNode, Topic: sampleTopic, Group: transport.Network{}.Group(sampleTopic), Start: sampleTime},
+		Descriptor: Descriptor{Stream: sampleStream, Publisher: sampleNode, Topic: sampleTopic, Group: transport.Network{}.Group(sampleTopic), Hosts: [2][4]byte{{10, 0, 0, 1}}, Start: sampleTime},
 		First:      1, Last: 7, LastTime: sampleTime + 1, Mark: Mark{7, 43}, Clock: sampleTime + 2, Ended: true, Heartbeat: true,
 	}
 	sampleBodies = map[string]Body{

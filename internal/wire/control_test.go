@@ -1,0 +1,240 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+// randomBodies returns one body of each type, with every field in use.
+func randomBodies(r *rand.Rand) []Body {
+	id := func() [16]byte { return [16]byte(noise(r, 16)) }
+	flag := func() bool { return r.IntN(2) == 0 }
+	num := func() uint64 { return 1 + r.Uint64N(MaxNumber>>r.IntN(60)) }
+	mark := func() Mark { return Mark{Number(num()), transport.Sequence(num())} }
+	ranges := func() (list []Range) {
+		for range r.IntN(MaxRanges + 1) {
+			a, b := Number(num()), Number(num())
+			list = append(list, span(min(a, b), max(a, b)))
+		}
+		return list
+	}
+	texts := func() (list []string) {
+		for range r.IntN(4) {
+			list = append(list, string(noise(r, r.IntN(256))))
+		}
+		return list
+	}
+	entries := func() (list []Status) {
+		for range r.IntN(4) {
+			group, m := netip.AddrPortFrom(netip.AddrFrom4([4]byte(noise(r, 4))), uint16(r.Uint32())), mark()
+			list = append(list, Status{
+				Descriptor{id(), id(), id(), strings.Repeat("t", 1+r.IntN(255)), group, [2][4]byte{[4]byte(noise(r, 4)), [4]byte(noise(r, 4))}, Time(num()), flag()},
+				transport.Sequence(num()), max(m.Number, Number(num())), Time(num()), m, Time(num()), time.Duration(num()), flag(), flag(), flag(), flag(),
+			})
+		}
+		return list
+	}
+	holdoff, cookie := time.Duration(r.IntN(1<<16))*time.Microsecond, Cookie(r.Uint64())
+	return []Body{
+		&Statuses{holdoff, entries()},
+		&Hello{Role(r.Uint32()), Role(r.Uint32()), flag(), flag(), holdoff, Revision(num()), string(noise(r, r.IntN(65))), texts(), noise(r, r.IntN(MaxReport))},
+		&Nak{cookie, id(), flag(), flag(), ranges()},
+		&Refusal{id(), flag(), mark(), ranges(), ranges()},
+		&Challenge{cookie},
+		&Ack{id(), id(), flag(), flag(), ranges()},
+		&Query{cookie, id(), Point{transport.Sequence(num()), Time(num())}},
+		&Located{id(), mark(), flag()},
+		&List{cookie, Revision(num()), time.Duration(num()), texts()},
+		&Page{Revision(num()), Revision(num()), Revision(num()), entries()},
+	}
+}
+
+func TestAnyBodyParsesAsWrittenWhateverFollowsItAndWhateverWasParsedBefore(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	reused := randomBodies(r)
+	for range 200 {
+		for i, want := range randomBodies(r) {
+			require.Equal(t, TypeStatus+Type(i), want.Type())
+			b, got := want.Append(nil), blank(want)
+			require.NoError(t, got.Parse(slices.Concat(b, noise(r, r.IntN(3)))))
+			require.Equal(t, want, got)
+			require.NoError(t, reused[i].Parse(b))
+			require.Equal(t, b, reused[i].Append(nil))
+		}
+	}
+}
+
+func TestEveryCutBodyIsMalformed(t *testing.T) {
+	for name, body := range sampleBodies {
+		b := body.Append(nil)
+		for size := range b {
+			assert.ErrorIs(t, blank(body).Parse(b[:size]), ErrMalformed, "%d bytes of %s", size, name)
+		}
+	}
+}
+
+func TestUnknownFlagsOfBodiesAreIgnored(t *testing.T) {
+	for name, at := range map[string]int{"status": 3 + statusFixedSize - 2, "hello": 2, "nak": 24, "refusal": 16, "ack": 32, "located": 32} {
+		b, got := sampleBodies[name].Append(nil), blank(sampleBodies[name])
+		b[at] |= 0xE0
+		require.NoError(t, got.Parse(b), name)
+		assert.Equal(t, sampleBodies[name], got)
+	}
+}
+
+func TestLongerStatusEntryDoesNotDisturbTheNext(t *testing.T) {
+	longer := append(sampleStatus.Append(nil), "later"...)
+	binary.BigEndian.PutUint16(longer, uint16(len(longer)-2))
+	var m Statuses
+	require.NoError(t, m.Parse(sampleStatus.Append(append([]byte{0, 0, 2}, longer...))))
+	assert.Equal(t, []Status{sampleStatus, sampleStatus}, m.Entries)
+}
+
+func TestImplausibleBodiesAreMalformed(t *testing.T) {
+	status := func(edit func(*Status)) Body {
+		s := sampleStatus
+		edit(&s)
+		return &Statuses{Entries: []Status{s}}
+	}
+	for name, body := range map[string]Body{
+		"range from 0":       &Nak{Ranges: []Range{span(0, 1)}},
+		"reversed range":     &Ack{Synced: []Range{span(2, 1)}},
+		"range too high":     &Refusal{Gone: []Range{span(1, MaxNumber+1)}},
+		"start with no next": &Located{},
+		"sequence too high":  &Query{Point: Point{Sequence: MaxNumber + 1}},
+		"revision too high":  &Page{Latest: MaxNumber + 1},
+		"no stream":          status(func(s *Status) { s.Stream, s.Predecessor = transport.StreamID{}, sampleStream }),
+		"own predecessor":    status(func(s *Status) { s.Predecessor = s.Stream }),
+		"mark past the last": status(func(s *Status) { s.Mark.Number++ }),
+		"mark with no next":  status(func(s *Status) { s.Mark.Next = 0 }),
+		"no topic":           status(func(s *Status) { s.Topic = "" }),
+		"escape in topic":    status(func(s *Status) { s.Topic = "a\x1b[2J" }),
+	} {
+		got := blank(body)
+		for range 2 { // a reused body must not remember a bad value as checked
+			assert.ErrorIs(t, got.Parse(body.Append(nil)), ErrMalformed, name)
+		}
+	}
+}
+
+func TestTimesOutOfRangeAreWrittenAsTheNearestValid(t *testing.T) {
+	s := sampleStatus
+	s.Silence, s.Clock = -time.Second, MaxNumber+5
+	_, err := s.Parse(s.Append(nil))
+	require.NoError(t, err)
+	assert.Zero(t, s.Silence)
+	assert.EqualValues(t, MaxNumber, s.Clock)
+}
+
+func TestLargestBodiesFitTheSmallestMTU(t *testing.T) {
+	ranges := slices.Repeat([]Range{span(1, 1)}, MaxRanges)
+	topics := slices.Repeat([]string{strings.Repeat("t", TopicRoom/2-2)}, 2)
+	entries := make([]Status, 3)
+	for i := range entries {
+		entries[i].Topic = strings.Repeat("t", (StatusRoom+i)/3-statusFixedSize)
+	}
+	for _, body := range []Body{
+		&Nak{Ranges: ranges}, &Ack{Synced: ranges}, &Refusal{Gone: ranges}, &List{Topics: topics}, &Statuses{Entries: entries}, &Page{Entries: entries},
+		&Hello{Name: strings.Repeat("n", 64), Topics: topics, Report: make([]byte, MaxReport)},
+	} {
+		datagram := encode(codecWith(sampleSecret), Header{}, body.Append(AppendOrigin(nil, slices.Repeat(sampleOrigin, 2))))
+		assert.LessOrEqual(t, len(datagram), MaxControl, "%T", body)
+	}
+}
+
+func TestChallengeFromTwoNetworksIsSmallerThanAnyRequest(t *testing.T) {
+	challenge := (&Challenge{}).Append(AppendOrigin(nil, slices.Repeat(sampleOrigin, 2)))
+	for _, request := range []Body{&Nak{}, &Query{}, &List{}} {
+		assert.Less(t, len(challenge), len(request.Append(AppendOrigin(nil, sampleOrigin))), "%T", request)
+	}
+}
+
+func TestHeartbeatsAndRepairMessagesAllocateNothingWhenReused(t *testing.T) {
+	for _, name := range []string{"status", "nak", "refusal", "ack"} {
+		body, into, buf := sampleBodies[name], blank(sampleBodies[name]), make([]byte, 0, MaxControl)
+		var err error
+		assert.Zero(t, testing.AllocsPerRun(100, func() { err = into.Parse(body.Append(buf)) }), name)
+		require.NoError(t, err)
+	}
+}
+
+func TestFramesComeOutWholeHoweverTheBytesAreSplit(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	want := [][]byte{noise(r, HeaderSize), noise(r, MaxDatagram), noise(r, 256), noise(r, 1472)}
+	var stream []byte
+	for _, datagram := range want {
+		stream = AppendFrame(stream, datagram)
+	}
+	for _, size := range []int{1, 2, 65, 1000, len(stream)} {
+		var got [][]byte
+		var pending []byte
+		for chunk := range slices.Chunk(stream, size) {
+			for pending = append(pending, chunk...); ; {
+				datagram, rest, err := NextFrame(pending)
+				require.NoError(t, err)
+				if pending = rest; datagram == nil {
+					break
+				}
+				got = append(got, datagram)
+			}
+		}
+		assert.Equal(t, want, got)
+		assert.Empty(t, pending)
+	}
+}
+
+func TestImpossibleFrameLengthIsRefusedBeforeItsBytesCome(t *testing.T) {
+	for _, size := range []int{0, HeaderSize - 1, MaxDatagram + 1, 0xFFFF} {
+		_, _, err := NextFrame(append16(nil, size))
+		assert.ErrorIs(t, err, ErrMalformed, size)
+	}
+}
+
+func FuzzControl(f *testing.F) {
+	for _, body := range sampleBodies {
+		f.Add(body.Append(AppendOrigin(nil, sampleOrigin)))
+	}
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		origin, b, err := ParseOrigin(payload, nil)
+		if err != nil {
+			return
+		}
+		require.Equal(t, payload, append(AppendOrigin(nil, origin), b...))
+		for _, like := range sampleBodies {
+			if first, second := blank(like), blank(like); first.Parse(b) == nil {
+				written := first.Append(nil)
+				require.LessOrEqual(t, len(written), len(b))
+				require.NoError(t, second.Parse(written))
+				require.Equal(t, first, second)
+			}
+		}
+	})
+}
+
+func FuzzFrames(f *testing.F) {
+	f.Add(bytes.Repeat(documentedVectors(f)["frame"], 2))
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		var rebuilt []byte
+		for rest := stream; ; {
+			datagram, after, err := NextFrame(rest)
+			if rest = after; datagram == nil {
+				require.True(t, bytes.Equal(stream, append(rebuilt, rest...)))
+				require.True(t, err != nil || len(rest) < 2+MaxDatagram, "a reader's buffer would fill")
+				return
+			}
+			require.GreaterOrEqual(t, len(datagram), HeaderSize)
+			rebuilt = AppendFrame(rebuilt, datagram)
+		}
+	})
+}
