@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seqcast/seqcast/internal/config"
+	"github.com/seqcast/seqcast/internal/format"
+	"github.com/seqcast/seqcast/mold"
+	"github.com/seqcast/seqcast/publisher"
+	"github.com/seqcast/seqcast/transport"
+)
+
+// replayGrace is how long a signal waits for a capture's reader, which nothing interrupts on a pipe.
+const replayGrace = time.Second
+
+type moldInOptions struct {
+	config  mold.InConfig
+	capture pubInput
+	rate    float64
+	memory  config.Size
+}
+
+func moldInCommand(a *app) *cobra.Command {
+	o := &moldInOptions{capture: pubInput{format: format.Pcap, repeat: 1}}
+	cmd := &cobra.Command{
+		Use:   "in TOPIC",
+		Short: "Publish a MoldUDP64 feed or capture, with the exchange's sequences",
+		Example: `  seqcast mold in md.itch --file day.pcap.gz --pace 1
+  seqcast mold in md.itch --interface eth0 --feed-interface eth1,eth2 \
+      --group 239.1.1.1:26400,239.1.2.1:26400 --request 10.1.0.5:26401`,
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.config.Topic = args[0]
+			return o.run(cmd.Context(), a)
+		},
+	}
+	c, f := &o.config, cmd.Flags()
+	feedFlags(cmd, &c.Feed, "ask the request server at `IP:PORT` for what both lines lost; twice for a spare", "take only the session `NAME`")
+	f.Var(config.List(&c.Sources, netip.ParseAddr), "feed-source", "take the feed only from the sender at `IP` (IGMPv3); repeatable")
+	f.Var(config.Value(&c.From, "", parseSequence), "from", "start at the exchange's sequence `SEQ` (default the first heard)")
+	f.BoolVar(&c.Follow, "follow", false, "go on to the next session when one ends")
+	durationFlag(cmd, &c.Skew, "skew", "wait `D` for the other line before a request (default 2ms)")
+	durationFlag(cmd, &c.GiveUp, "give-up", "report a hole as lost after `D` unanswered (default 2s, or 100ms live with no --request)")
+	f.Var(&o.memory, "memory", "`SIZE` of the messages held behind holes (default 64MiB)")
+	f.Var(config.Path(&o.capture.path), "file", "read a `CAPTURE` in place of the network; --group then chooses its packets")
+	f.Var(config.Value(&o.capture.pace, "", parsePositive), "pace", "replay the capture at its recorded pace times `FACTOR`")
+	f.Var(config.Value(&o.rate, "", parsePositive), "rate", "replay the capture at `N` messages a second")
+	for _, live := range []string{"request", "feed-interface", "feed-source"} {
+		cmd.MarkFlagsMutuallyExclusive("file", live)
+	}
+	cmd.MarkFlagsMutuallyExclusive("rate", "pace")
+	return cmd
+}
+
+func parseSequence(text string) (transport.Sequence, error) {
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || n == 0 {
+		return 0, errors.New("use a whole number from 1")
+	}
+	return transport.Sequence(n), nil
+}
+
+func (o *moldInOptions) run(ctx context.Context, a *app) error {
+	live := o.capture.path == ""
+	switch {
+	case live && len(o.config.Feed.Groups) == 0:
+		return usagef("give the feed as --group IP:PORT, or a capture as --file")
+	case live && (o.rate != 0 || o.capture.pace != 0):
+		return usagef("--rate and --pace need --file")
+	}
+	network, err := a.network()
+	if err != nil {
+		return err
+	}
+	c := &o.config
+	c.Feed, c.Memory, c.Spin, c.NoOffload, c.Log = a.placeFeed(c.Feed), o.memory.Int(), network.Spin, network.NoOffload, a.log
+	pub, err := publisher.Open(publisher.Config{Network: network, Rate: o.rate})
+	if err != nil {
+		return err
+	}
+	defer pub.Close()
+	stop, err := a.operate(pub)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	defer showProgress(func() string { return fmt.Sprintf("%d published", pub.Stats().Messages) })()
+	if live {
+		return o.listen(ctx, a, pub)
+	}
+	done := make(chan error, 2)
+	go func() { done <- o.replay(ctx, a, pub) }()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(replayGrace, func() { done <- nil }) })()
+	return <-done
+}
+
+func (o *moldInOptions) listen(ctx context.Context, a *app, pub *publisher.Publisher) error {
+	in, err := mold.OpenIn(pub, o.config)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	a.listening(describeFeed(o.config.Feed) + ", to publish as " + o.config.Topic)
+	err = in.Run(ctx)
+	s := in.Stats()
+	notef("packets: %d on line A, %d on line B; requests: %d, of which %d filled a hole", s.Packets[0], s.Packets[1], s.Requests, s.Recovered)
+	return concludeMoldIn(s, err)
+}
+
+func (o *moldInOptions) replay(ctx context.Context, a *app, pub *publisher.Publisher) error {
+	o.capture.options.Destinations = o.config.Feed.Groups
+	if err := o.capture.open(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	a.listening("MoldUDP64 in " + strconv.Quote(o.capture.name()) + ", to publish as " + o.config.Topic)
+	var unread error
+	s, err := mold.Replay(ctx, pub, o.config, func(yield func(time.Time, []byte) bool) {
+		unread = o.capture.each(ctx, func(m *transport.Message) error {
+			if !yield(m.Time, m.Data) {
+				return context.Canceled
+			}
+			return nil
+		})
+	})
+	switch result := concludeMoldIn(s, err); {
+	case err != nil:
+		return result
+	case unread != nil && !errors.Is(unread, errLost):
+		return unread
+	case s.Sessions == 0:
+		return fmt.Errorf("%s has no MoldUDP64 packets of the groups and session asked for; check --group and --session, or for another protocol use: seqcast pub --format pcap", o.capture.name())
+	case result == nil && s.Foreign > 0 && o.config.Feed.Session == "":
+		return fmt.Errorf("%w: the capture mixes sessions; choose one with --group or --session", errLost)
+	case result == nil:
+		return unread
+	default:
+		return result
+	}
+}
+
+// concludeMoldIn prints the totals, and returns the command's result.
+func concludeMoldIn(s mold.InStats, err error) error {
+	notef("sessions: %d, messages: %d, lost: %d, heartbeats: %d; packets skipped: %d duplicate, %d malformed, %d foreign",
+		s.Sessions, s.Messages, s.Lost, s.Heartbeats, s.Duplicates, s.Malformed, s.Foreign)
+	switch {
+	case err != nil && !errors.Is(err, context.Canceled):
+		return err
+	case s.Lost > 0:
+		return fmt.Errorf("%w upstream: %d", errLost, s.Lost)
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package mold
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/seqcast/seqcast/nak"
+	"github.com/seqcast/seqcast/subscriber"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	// A read from the loggers stops at chapterBytes or after fetchPatience.
+	chapterBytes  = 4 << 20
+	fetchPatience = 5 * time.Second
+	maxChapters   = 8
+	chapterLife   = time.Minute
+	// failureLife is how long the loggers are left alone after a read that brought nothing.
+	failureLife = time.Second
+)
+
+// chapter is a part of a session that was read from the loggers, ahead of a
+// requester. What its span has and its shelf lacks is known to be gone.
+type chapter struct {
+	session Session
+	span
+	shelf
+	expires nak.Time
+}
+
+func (c *chapter) covers(request header) bool {
+	return c.session == request.session && c.First <= request.first && request.first <= c.Last
+}
+
+// fetchHistory serves the queue of requests for what has left memory, one at a time.
+func (o *Out) fetchHistory(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case q := <-o.desk.queue:
+			o.fetchFor(ctx, q)
+		}
+	}
+}
+
+func (o *Out) fetchFor(ctx context.Context, q query) {
+	d := &o.desk
+	defer o.locked(func(nak.Time) { delete(d.queued, q.from.Addr()) })
+	o.mu.Lock()
+	wanted, older := o.answer(q) // an earlier read may have brought it
+	o.mu.Unlock()
+	if !older {
+		return
+	}
+	c := &chapter{session: q.session, span: span{First: wanted.First, Last: wanted.First}}
+	err := o.read(ctx, wanted, c)
+	o.locked(func(now nak.Time) {
+		o.framer.stats.Fetches++
+		if c.expires = now.Add(chapterLife); len(c.runs) == 0 {
+			c.expires = now.Add(failureLife)
+		}
+		if err != nil && ctx.Err() == nil {
+			o.warn("cannot read history for a request; check that a logger records the topic", err)
+		}
+		d.chapters = append(d.chapters[max(len(d.chapters)-maxChapters+1, 0):], c)
+		o.answer(q)
+	})
+}
+
+// read fills a chapter with the start of a stretch.
+func (o *Out) read(ctx context.Context, wanted stretch, c *chapter) error {
+	o.mu.Lock()
+	network := o.config.Network
+	network.Secrets = o.secrets
+	o.mu.Unlock()
+	network.Spin = false
+	sub, err := o.subscribe(subscriber.Config{
+		Network: network, Topics: []string{o.config.Topic}, From: subscriber.FromPosition(wanted.start), Memory: 2 * chapterBytes,
+	})
+	if err != nil {
+		return err
+	}
+	defer sub.Close()
+	ctx, cancel := context.WithTimeout(ctx, fetchPatience)
+	defer cancel()
+
+	offset := wanted.First - wanted.start.Sequence
+	var m transport.Message
+	var open run
+	shelve := func(next transport.Sequence) {
+		if !open.empty() {
+			c.add(open)
+		}
+		open = run{next, next, open.body[:0]}
+	}
+	defer shelve(0)
+	for reached := wanted.First - 1; reached < wanted.Last && c.bytes < chapterBytes; {
+		err := sub.Receive(ctx, &m)
+		gap, isGap := errors.AsType[*transport.GapError](err)
+		switch {
+		case isGap && gap.Stream == wanted.start.Stream && gap.Last == 0:
+			return gap
+		case isGap && gap.Stream == wanted.start.Stream:
+			reached = gap.Last + offset
+		case err != nil && !isGap:
+			return err
+		case err == nil && m.Stream == wanted.start.Stream:
+			reached = m.Sequence + offset
+			if reached != open.next || len(open.body) >= o.framer.room {
+				shelve(reached)
+			}
+			if reached <= wanted.Last && sizePrefix+len(m.Data) <= o.framer.room {
+				open.push(m.Data)
+			}
+		}
+		c.Last = max(c.Last, min(reached, wanted.Last))
+	}
+	return nil
+}

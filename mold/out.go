@@ -1,0 +1,275 @@
+package mold
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/seqcast/seqcast/multicast"
+	"github.com/seqcast/seqcast/nak"
+	"github.com/seqcast/seqcast/subscriber"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	defaultLinger = 3 * time.Second
+	ipAndUDP      = 28
+	minPacket     = 64
+	maxPacket     = 65507
+	tickEvery     = 50 * time.Millisecond
+	// lastCall is how long the topic is still read after the order to stop, for what is on its way.
+	lastCall = 200 * time.Millisecond
+	// warnEvery spaces the warnings that traffic can cause.
+	warnEvery = 10 * time.Second
+)
+
+// OutConfig describes an Out. Topic and Feed.Groups are required.
+type OutConfig struct {
+	// Network and Topic say what to serve, and From where to start.
+	Network transport.Network
+	Topic   string
+	From    subscriber.From
+	Feed    Feed
+	// TTL is the feed's hop limit. The default, 1, crosses no router.
+	TTL int
+	// PacketSize is the largest UDP payload to send. The default is 1,472, or
+	// less if an interface's MTU is below 1,500.
+	PacketSize int
+	// Memory is the bytes of recent packets that are served without the
+	// loggers. The default is 64 MiB. Up to 32 MiB that they sent come on top.
+	Memory int
+	// Linger is how long an ended session is announced and served. The default is 3 seconds.
+	Linger time.Duration
+}
+
+// OutStats counts what an Out has done.
+type OutStats struct {
+	// Session is the latest session that has had a message.
+	Session Session
+	// Messages counts those sent, and Packets what carried them on one line, heartbeats included.
+	Messages, Packets uint64
+	// Lost counts the messages that could not be sent, and Gaps the subscriber's gaps.
+	Lost, Gaps uint64
+	// Requests counts the datagrams at the request server, Answered those that
+	// got a packet, and Throttled those refused by a requester's budget.
+	Requests, Answered, Throttled uint64
+	// Fetches counts the reads from the loggers.
+	Fetches uint64
+	// SendErrors counts the sends that the kernel refused.
+	SendErrors uint64
+	// Subscriber is the bus's side.
+	Subscriber subscriber.Stats
+}
+
+// Out serves a topic as a MoldUDP64 feed. Its methods are safe from any goroutine.
+//
+// A session keeps the sequences of its first stream, and of every stream that
+// carries the same exchange session. The messages of other streams are
+// numbered on, in the order of their arrival. A gap on the topic is a hole of
+// the same size in the session, for which requests go unanswered.
+type Out struct {
+	config  OutConfig
+	log     *slog.Logger
+	epoch   time.Time
+	sub     *subscriber.Subscriber
+	sockets sockets
+	senders []*multicast.Socket
+	servers map[*multicast.Link]*multicast.Socket
+	// subscribe opens the subscribers that read history.
+	subscribe func(subscriber.Config) (*subscriber.Subscriber, error)
+
+	mu      sync.Mutex
+	framer  framer
+	desk    desk
+	warnAt  nak.Time
+	secrets []transport.Secret
+}
+
+// OpenOut subscribes to the topic and opens the feed's sockets.
+func OpenOut(c OutConfig) (*Out, error) {
+	if err := cmp.Or(transport.CheckTopic(c.Topic), c.Feed.check()); err != nil {
+		return nil, err
+	}
+	if c.Memory < 0 || c.Linger < 0 || c.PacketSize != 0 && (c.PacketSize < minPacket || c.PacketSize > maxPacket) {
+		return nil, fmt.Errorf("%w gateway settings: no time or size may be negative, and a packet has %d to %d bytes", transport.ErrInvalid, minPacket, maxPacket)
+	}
+	o := &Out{config: c, log: cmp.Or(c.Network.Log, slog.Default()), epoch: time.Now(), subscribe: subscriber.Open, desk: newDesk(), secrets: c.Network.Secrets}
+	o.framer = framer{name: c.Feed.Session, memory: cmp.Or(c.Memory, defaultMemory), linger: cmp.Or(c.Linger, defaultLinger), send: o.multicast}
+	o.framer.began = func(session Session, first transport.Sequence) {
+		o.log.Info("session began", "session", session, "first", uint64(first))
+	}
+	err := o.openLines()
+	if err == nil {
+		err = o.openServers()
+	}
+	if err == nil {
+		o.sub, err = subscriber.Open(subscriber.Config{Network: c.Network, Topics: []string{c.Topic}, From: c.From})
+	}
+	if err != nil {
+		return nil, errors.Join(err, o.sockets.close())
+	}
+	return o, nil
+}
+
+func (o *Out) openLines() error {
+	c := o.config
+	if err := o.sockets.open(c.Feed, multicast.Config{TTL: c.TTL, NoOffload: c.Network.NoOffload}, false); err != nil {
+		return err
+	}
+	size := cmp.Or(c.PacketSize, transport.DefaultMTU-ipAndUDP)
+	for _, link := range o.sockets.links {
+		at := link.Interface()
+		if c.PacketSize+ipAndUDP > at.MTU {
+			return fmt.Errorf("%w packet size %d: interface %s has MTU %d, so use at most %d", transport.ErrInvalid, c.PacketSize, at.Name, at.MTU, at.MTU-ipAndUDP)
+		}
+		size = min(size, at.MTU-ipAndUDP)
+		socket, err := link.Listen(0)
+		if err != nil {
+			return err
+		}
+		o.senders, o.sockets.opened = append(o.senders, socket), append(o.sockets.opened, socket)
+	}
+	o.framer.room = size - headerSize
+	return nil
+}
+
+// openServers gives each request address a link of its own, so that a request's link tells its socket.
+func (o *Out) openServers() error {
+	o.servers = map[*multicast.Link]*multicast.Socket{}
+	for _, at := range o.config.Feed.Requests {
+		addrs := []string{at.Addr().String()}
+		if at.Addr().IsUnspecified() {
+			addrs = nil
+			for _, sender := range o.senders {
+				addrs = append(addrs, sender.Addr().Addr().String())
+			}
+		}
+		for _, addr := range slices.Compact(addrs) {
+			link, err := o.sockets.link(multicast.Config{Interface: addr, NoOffload: true})
+			if err == nil {
+				o.servers[link], err = o.sockets.listen(link, at.Port())
+			}
+			if err != nil {
+				return fmt.Errorf("request server at %s: %w", at, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Run serves the topic until ctx ends or an error stops it, such as one that
+// wraps transport.ErrTooLarge for a message that fits no packet. It then
+// announces the end of the session, answers requests for Linger more, and
+// returns that error or the context's. Call it once.
+func (o *Out) Run(ctx context.Context) error {
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer o.sockets.poller.Wake()
+	defer stop()
+	o.locked(o.framer.start)
+	served := make(chan error, 1)
+	group.Go(func() { o.fetchHistory(background) })
+	forwarding, halt := context.WithCancel(ctx)
+	defer halt()
+	group.Go(func() {
+		served <- o.serve(background)
+		halt()
+	})
+
+	err := o.forward(forwarding)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		last, cancel := context.WithTimeout(background, lastCall)
+		defer cancel()
+		if late := o.forward(last); !errors.Is(late, context.DeadlineExceeded) {
+			err = late
+		}
+	}
+	linger := o.framer.linger
+	o.locked(func(now nak.Time) {
+		if o.framer.end(now); o.framer.previous == nil {
+			linger = 0
+		}
+	})
+	select {
+	case <-time.After(linger):
+		return err
+	case failure := <-served:
+		return failure
+	}
+}
+
+// forward sends a packet when it is full, or as soon as no more messages are ready.
+func (o *Out) forward(ctx context.Context) error {
+	var m transport.Message
+	for ctx.Err() == nil {
+		ready, err := o.sub.TryReceive(&m)
+		if !ready && err == nil {
+			o.locked(o.framer.flush)
+			err = o.sub.Receive(ctx, &m)
+		}
+		if err == nil {
+			o.locked(func(now nak.Time) { err = o.framer.message(now, &m) })
+		} else if gap, ok := errors.AsType[*transport.GapError](err); ok {
+			o.log.Warn("the feed has a hole that no request can fill", "gap", gap.Error())
+			o.locked(func(now nak.Time) { o.framer.gap(now, gap) })
+			continue
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (o *Out) now() nak.Time { return nak.Time(time.Since(o.epoch)) }
+
+func (o *Out) locked(f func(now nak.Time)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	f(o.now())
+}
+
+// multicast sends on every line. Handlers recover a failed send by request.
+func (o *Out) multicast(datagram []byte) {
+	for l, sender := range o.senders {
+		if err := sender.Send(o.config.Feed.group(l), datagram, 0); err != nil {
+			o.framer.stats.SendErrors++
+			o.warn("cannot send the feed", err)
+		}
+	}
+}
+
+// warn needs the lock.
+func (o *Out) warn(what string, err error) {
+	if now := o.now(); now >= o.warnAt {
+		o.warnAt = now.Add(warnEvery)
+		o.log.Warn(what, "error", err)
+	}
+}
+
+// SetSecrets replaces the secrets of a sealed bus, to rotate them with no downtime.
+func (o *Out) SetSecrets(secrets []transport.Secret) error {
+	if err := o.sub.SetSecrets(secrets); err != nil {
+		return err
+	}
+	o.locked(func(nak.Time) { o.secrets = slices.Clone(secrets) })
+	return nil
+}
+
+// Stats returns the current figures.
+func (o *Out) Stats() OutStats {
+	o.mu.Lock()
+	stats := o.framer.stats
+	o.mu.Unlock()
+	stats.Subscriber = o.sub.Stats()
+	return stats
+}
+
+// Close frees the sockets. A Run in progress returns transport.ErrClosed without announcing an end.
+func (o *Out) Close() error { return errors.Join(o.sockets.close(), o.sub.Close()) }

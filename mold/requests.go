@@ -1,0 +1,131 @@
+package mold
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/seqcast/seqcast/multicast"
+	"github.com/seqcast/seqcast/nak"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	// Each of up to maxRequesters hosts gets up to budget answers in a period.
+	budget        = 2000
+	budgetPeriod  = 100 * time.Millisecond
+	maxRequesters = 4096
+	// maxQueued bounds the hosts that wait for the loggers. Each has one place.
+	maxQueued = 64
+)
+
+// query is a request and the way back.
+type query struct {
+	header
+	from   netip.AddrPort
+	socket *multicast.Socket
+}
+
+// desk is the request server's state, under the Out's lock.
+type desk struct {
+	spent     map[netip.Addr]int
+	renewAt   nak.Time
+	queue     chan query
+	queued    map[netip.Addr]bool
+	chapters  []*chapter
+	body, out []byte
+}
+
+func newDesk() desk {
+	return desk{spent: map[netip.Addr]int{}, queue: make(chan query, maxQueued), queued: map[netip.Addr]bool{}}
+}
+
+// admit charges a request to its host's budget.
+func (d *desk) admit(now nak.Time, host netip.Addr) bool {
+	if now >= d.renewAt {
+		d.renewAt = now.Add(budgetPeriod)
+		clear(d.spent)
+	}
+	spent, known := d.spent[host]
+	if spent == budget || !known && len(d.spent) == maxRequesters {
+		return false
+	}
+	d.spent[host]++
+	return true
+}
+
+// serve answers requests and sends heartbeats until ctx ends.
+func (o *Out) serve(ctx context.Context) error {
+	for ctx.Err() == nil {
+		more, err := o.sockets.read(o.request)
+		o.locked(func(now nak.Time) {
+			o.framer.tick(now)
+			o.desk.chapters = slices.DeleteFunc(o.desk.chapters, func(c *chapter) bool { return now >= c.expires })
+		})
+		if err == nil && !more {
+			err = o.sockets.poller.Wait(tickEvery)
+		}
+		if errors.Is(err, net.ErrClosed) {
+			return transport.ErrClosed
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Out) request(p *multicast.Packet, datagram []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	d, host := &o.desk, p.From.Addr()
+	o.framer.stats.Requests++
+	h, ok := parseHeader(datagram)
+	if !ok || len(datagram) != headerSize {
+		return
+	}
+	if !d.admit(o.now(), host) {
+		o.framer.stats.Throttled++
+		return
+	}
+	q := query{h, p.From, o.servers[p.Link]}
+	if _, older := o.answer(q); older && !d.queued[host] && len(d.queued) < maxQueued {
+		d.queued[host] = true
+		d.queue <- q
+	}
+}
+
+// answer replies from memory if it can. Otherwise it says whether the loggers
+// may have the messages, and which to read. It needs the lock.
+func (o *Out) answer(q query) (wanted stretch, older bool) {
+	s, d := o.framer.find(q.header), &o.desk
+	if s == nil {
+		return stretch{}, false
+	}
+	source, forgotten := &s.recent, s.open.first
+	if len(source.runs) > 0 {
+		forgotten = source.runs[0].first
+	}
+	if q.first < forgotten {
+		i := slices.IndexFunc(d.chapters, func(c *chapter) bool { return c.covers(q.header) })
+		if i < 0 {
+			wanted, older = s.numbers.from(q.first)
+			wanted.Last = min(wanted.Last, forgotten-1)
+			return wanted, older
+		}
+		source = &d.chapters[i].shelf
+	}
+	messages := source.gather(q.header, o.framer.room, d.body)
+	if d.body = messages.body; messages.empty() {
+		return stretch{}, false // the protocol has no way to say "gone"
+	}
+	d.out = packet{session: s.session, run: messages}.append(d.out[:0])
+	if q.socket.Send(q.from, d.out, 0) != nil {
+		o.framer.stats.SendErrors++
+	} else {
+		o.framer.stats.Answered++
+	}
+	return stretch{}, false
+}

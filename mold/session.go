@@ -1,0 +1,45 @@
+package mold
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+// sessionHeader carries the 10 bytes of the exchange's session on every message.
+const sessionHeader = "sc.mold"
+
+// Session is the name of a MoldUDP64 session, as it is on the wire.
+type Session [10]byte
+
+// SessionOf returns the exchange's session, if m came through [In] or [Replay].
+// The exchange's sequence is then m.Sequence. It allocates nothing.
+func SessionOf(m *transport.Message) (Session, bool) {
+	value, _ := m.Header(sessionHeader)
+	if len(value) != len(Session{}) {
+		return Session{}, false
+	}
+	return Session(value), true
+}
+
+// String returns the name without its padding, with unprintable bytes escaped.
+func (s Session) String() string {
+	quoted := strconv.QuoteToASCII(s.name())
+	return quoted[1 : len(quoted)-1]
+}
+
+func (s Session) name() string { return strings.Trim(string(s[:]), " \x00") }
+
+// padSession takes a name that has passed checkSession.
+func padSession(name string) Session {
+	return Session([]byte(fmt.Sprintf("%-10s", name)))
+}
+
+func checkSession(name string) error {
+	if len(name) > len(Session{}) || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return fmt.Errorf("%w session %q: use up to 10 printable ASCII characters", transport.ErrInvalid, name)
+	}
+	return nil
+}
