@@ -95,6 +95,9 @@ func (p *Sender) announce(now wire.Time) {
 			}
 			m.Entries, size = append(m.Entries, s.Status(now)), size+s.status.Size()
 			s.announceAt = s.backOff(now, &s.announceGap, idleAnnounce)
+			if s.waiters > 0 && s.status.Ended { // loggers leave an ended stream's group
+				s.announceAt = min(s.announceAt, now.Add(waitingBeat))
+			}
 		}
 		p.beatDue = min(p.beatDue, s.beatAt, s.announceAt)
 	}

@@ -147,6 +147,9 @@ func (p *Sender) Await(now wire.Time, s *Stream) {
 	now = p.Flush(now, s)
 	s.waiters++
 	s.beatAt, p.beatDue = now, now
+	if s.status.Ended {
+		s.announceAt = now
+	}
 }
 
 // Release undoes one Await.
