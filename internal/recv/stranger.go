@@ -17,6 +17,9 @@ const (
 	// A stranger is asked about after strangerWait, and then at doubling intervals.
 	strangerWait  = 2 * time.Millisecond
 	strangerTries = 10
+	// Every node reads the questions, so at most strangerBurst go out in each strangerPace.
+	strangerBurst = 32
+	strangerPace  = 10 * time.Millisecond
 )
 
 // strangers are the streams that have been heard or named but not started.
@@ -25,6 +28,8 @@ type strangers struct {
 	queue   []*stranger // the same, in a repeatable order
 	ignored presence.Recent[transport.StreamID, bool]
 	early   int // bytes
+	asked   int // since askedAt
+	askedAt wire.Time
 }
 
 type stranger struct {
@@ -118,6 +123,9 @@ func (r *Receiver) meet(now wire.Time, status *wire.Status) *Stream {
 
 // askStrangers asks the publisher, by way of the control group, and the loggers.
 func (r *Receiver) askStrangers(now wire.Time) {
+	if now.Sub(r.askedAt) >= strangerPace {
+		r.asked, r.askedAt = 0, now
+	}
 	r.queue = slices.DeleteFunc(r.queue, func(x *stranger) bool {
 		if r.unknown[x.id] != x {
 			return true
@@ -125,7 +133,11 @@ func (r *Receiver) askStrangers(now wire.Time) {
 		if r.streams[x.id] != nil {
 			return false // known, and waiting to be started
 		}
+		if now >= x.askAt && r.asked >= strangerBurst {
+			x.askAt = r.askedAt.Add(strangerPace)
+		}
 		if now >= x.askAt {
+			r.asked++
 			if x.tries++; x.tries > strangerTries {
 				r.forget(x)
 				return true

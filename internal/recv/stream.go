@@ -61,9 +61,7 @@ type progress struct {
 // Current returns the status to pass on to others.
 func (s *Stream) Current(now wire.Time) wire.Status {
 	status := s.Status
-	// One entry out of range would make a whole page of the catalogue unreadable.
-	status.Clock, status.Silence = min(max(s.PublisherTime(now), 0), wire.MaxNumber), min(max(now.Sub(s.Alive), 0), wire.MaxNumber)
-	status.LastTime = min(s.LastTime, wire.MaxNumber)
+	status.Clock, status.Silence = s.PublisherTime(now), now.Sub(s.Alive)
 	status.WantAck, status.Heartbeat = false, false
 	return status
 }

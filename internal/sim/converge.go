@@ -12,6 +12,8 @@ import (
 const (
 	// convergeWithin allows for a logger's slowest retry, and then for its peers'.
 	convergeWithin = 150 * time.Second
+	// stableWithin is well inside the time for which a publisher keeps an ended stream.
+	stableWithin = 25 * time.Second
 	// endHeard is for how long a publisher surely repeats an end.
 	endHeard = 9 * time.Second
 )
@@ -57,6 +59,18 @@ func (w *world) lagging() (check, detail string) {
 	for _, u := range w.subscribers {
 		if u.running() && !u.refused && u.machine.Behind() {
 			return "subscribers finish", u.node.name + " never says that it has caught up"
+		}
+	}
+	for _, p := range w.publishers {
+		if !p.running() {
+			continue
+		}
+		s := p.unstable()
+		if s != nil && w.now-w.healed > stableWithin && s.ended+2*stableWithin > w.now {
+			w.fail("stability is reached", "%s does not learn that loggers have synced %s", p.node.name, s.name)
+		}
+		if s != nil {
+			return "stability is reached", fmt.Sprintf("%s does not learn that loggers have synced %s", p.node.name, s.name)
 		}
 	}
 	// Reading finds damage that nobody has noticed yet, which must then be mended too.

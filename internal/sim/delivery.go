@@ -96,7 +96,7 @@ func (u *subscriber) checkStart(s *stream, m *transport.Message, sent *message) 
 // checkSuccession verifies that a stream's predecessor has been read, if it could be known.
 func (u *subscriber) checkSuccession(s *stream) {
 	w, old := u.w, u.w.byID[s.Predecessor]
-	if old == nil {
+	if old == nil || old.blurred {
 		return
 	}
 	t := u.tracks[old]
@@ -115,7 +115,6 @@ func (u *subscriber) checkGap(g *transport.GapError) {
 	}
 	w.tell("%s reports %s %d to %d %s", u.node.name, s.name, g.First, g.Last, g.Cause)
 	w.Gaps++
-	// Nobody may be left to say that the stream's sequences began later than 1.
 	first := max(g.First, s.first)
 	t := u.advance(s, first)
 	splits := func(q transport.Sequence) bool { return s.message(q) != nil && s.message(q).joined }
@@ -128,10 +127,10 @@ func (u *subscriber) checkGap(g *transport.GapError) {
 		u.tracks[s] = t
 		return
 	}
-	if g.Last < g.First || g.Last >= s.next() || g.First < s.first {
+	if g.Last < g.First || g.Last >= s.next() || g.First < s.first && !u.unsure[s] {
 		w.fail("gaps are exact", "%s: %v, but %s runs from %d to %d", u.node.name, g, s.name, s.first, s.next()-1)
 	}
-	for q := g.First; q <= g.Last; q++ {
+	for q := first; q <= g.Last; q++ {
 		if g.Cause == transport.CauseUpstream && !s.message(q).skipped ||
 			g.Cause != transport.CauseUpstream && (g.Cause == transport.CauseUnreadable || u.lost[s] == nil || !overlaps(*u.lost[s], s.span(q))) {
 			w.fail("gaps are exact", "%s: %v, but %s:%d was not lost in that way", u.node.name, g, s.name, q)
@@ -211,7 +210,7 @@ func (u *subscriber) checkRefusal(err error) {
 // checkMemory allows each stream a few datagrams beyond the budget, so that it can always move.
 func (u *subscriber) checkMemory() {
 	const floor = 16 * (wire.MaxDatagram + 128)
-	if held := u.machine.Held(); held < 0 || held > u.memory+floor*len(u.w.streams) {
+	if held := u.machine.Held(); held < 0 || held > u.memory && held > u.memory+floor*len(u.machine.Progress()) {
 		u.w.fail("bounded memory", "%s holds %d bytes with a budget of %d", u.node.name, held, u.memory)
 	}
 }

@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"slices"
+	"time"
+
 	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/transport"
 )
@@ -43,6 +46,27 @@ func (p *publisher) audit() {
 			}
 		}
 	}
+}
+
+// unstable returns a stream that is on more disks than its publisher knows, and urges the loggers.
+func (p *publisher) unstable() (lagging *stream) {
+	for _, out := range slices.Clone(p.sender.Streams()) {
+		s, k := p.w.byID[out.ID()], 0
+		synced := func(l *logger) bool {
+			set, _ := l.recorder.Store.Vouched(s.Stream, nil)
+			return len(set) == 1 && set[0].Len() == uint64(len(s.datagrams))
+		}
+		for _, l := range p.w.loggers {
+			if l.running() && l.records(s) && synced(l) {
+				k++
+			}
+		}
+		if (p.journal == nil && k > 0 || p.journal != nil && synced(p.journal)) && p.sender.StableAt(out, k) < out.Last() {
+			p.await(&topic{out: out}, time.Millisecond)
+			lagging = s
+		}
+	}
+	return lagging
 }
 
 // through returns the last datagram that a message needs, given that it ends its record.

@@ -42,6 +42,8 @@ type subscriber struct {
 	opened instant
 	tracks map[*stream]track
 	lost   map[*stream]*wire.Set // datagrams given up
+	// unsure marks the streams whose first datagram was lost with no word that their sequences began later than 1.
+	unsure map[*stream]bool
 	// cursor and committed are the application's last transaction.
 	cursor    []byte
 	committed map[*stream]track
@@ -51,7 +53,7 @@ func (w *world) addSubscriber(r reading) *subscriber {
 	if r.memory == 0 {
 		r.memory = 64 << 20
 	}
-	u := &subscriber{reading: r, w: w, host: w.addHost("sub")}
+	u := &subscriber{reading: r, w: w, host: w.addHost("sub"), unsure: map[*stream]bool{}}
 	w.subscribers = append(w.subscribers, u)
 	return u
 }
@@ -137,19 +139,23 @@ func (u *subscriber) stop(clean bool) {
 func (u *subscriber) Offer(now wire.Time, s *recv.Stream) recv.Follower {
 	f := u.machine.Offer(now, s)
 	if truth := u.w.byID[s.Stream]; f != nil && truth != nil {
-		return &watched{f, u, truth}
+		return &watched{f, u, truth, s}
 	}
 	return f
 }
 
 type watched struct {
 	recv.Follower
-	u *subscriber
-	s *stream
+	u     *subscriber
+	s     *stream
+	known *recv.Stream
 }
 
 // Lose implements recv.Follower.
 func (f *watched) Lose(now wire.Time, r wire.Range, cause transport.Cause) {
+	if r.First == 1 && f.known.First != f.s.first {
+		f.u.unsure[f.s] = true
+	}
 	f.u.checkLoss(f.s, r, cause)
 	f.Follower.Lose(now, r, cause)
 }
