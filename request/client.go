@@ -52,9 +52,10 @@ type Client struct {
 	done    chan struct{}
 	failure error // set before done is closed
 
-	mu    sync.Mutex
-	last  callID
-	calls map[callID]*call
+	mu        sync.Mutex
+	last      callID
+	calls     map[callID]*call
+	audiences map[string]*audience
 }
 
 // Open starts a client. It can be used at once.
@@ -62,7 +63,7 @@ func Open(c Config) (_ *Client, err error) {
 	if c.Timeout < 0 {
 		return nil, fmt.Errorf("%w timeout %v: it cannot be negative; 0 is the default", transport.ErrInvalid, c.Timeout)
 	}
-	client := &Client{timeout: cmp.Or(c.Timeout, defaultTimeout), done: make(chan struct{}), calls: map[callID]*call{}}
+	client := &Client{timeout: cmp.Or(c.Timeout, defaultTimeout), done: make(chan struct{}), calls: map[callID]*call{}, audiences: map[string]*audience{}}
 	rand.Read(client.id[:])
 	if client.in, err = subscriber.Open(subscriber.Config{Network: c.Network, Topics: []string{client.id.inbox()}}); err != nil {
 		return nil, err

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// A request that nobody acknowledges fails after maxSilence. Less than minSilence proves nothing.
+	// A request fails once no responder on its topic has been heard for maxSilence
+	// since it was sent. Less than minSilence proves nothing.
 	maxSilence = 2 * time.Second
 	minSilence = 250 * time.Millisecond
 	// maxResponders bounds those that are heard for one request.
@@ -33,11 +34,21 @@ type Until struct {
 	Done func([]Reply) bool
 }
 
+// audience is what the calls in progress on one topic have heard. A flooded
+// responder may be late to acknowledge one call, but is still heard by the others.
+type audience struct {
+	calls int
+	signs uint64
+}
+
 // call is a request in progress. The client's lock guards it.
 type call struct {
-	topic   string
-	fresh   []Reply
-	arrived chan struct{}
+	topic    string
+	audience *audience
+	// signsBefore is the audience's count when the call began.
+	signsBefore uint64
+	fresh       []Reply
+	arrived     chan struct{}
 	// heard says, for each responder or share that has the request, whether it has answered.
 	heard   map[party]bool
 	granted map[party]bool
@@ -51,6 +62,7 @@ type party struct {
 
 // take handles a responder's message, and reports whether it is an offer to be granted.
 func (k *call) take(e envelope, m transport.Message) (grant bool) {
+	k.audience.signs++
 	from := party{share: e.share}
 	if e.share == "" {
 		from.responder = e.responder
@@ -112,25 +124,34 @@ func (c *Client) Gather(ctx context.Context, topic string, m transport.Message, 
 	if err := c.out.send(ask, envelope{kind: kindAsk, client: c.id, call: id, timeout: timeout}, m); err != nil {
 		return nil, fmt.Errorf("request to %q: %w", topic, err)
 	}
-	silence := time.NewTimer(maxSilence)
-	defer silence.Stop()
-	for {
+	// Silence is counted in steps, so that a pause of our own counts as one.
+	step := time.NewTimer(minSilence)
+	defer step.Stop()
+	for quiet, seen := time.Duration(0), k.signsBefore; ; {
 		silent := false
 		select {
 		case <-k.arrived:
 		case <-ctx.Done():
 			// A little under minSilence, so that a timeout of exactly that counts.
 			err = ctx.Err()
-			silent = errors.Is(err, context.DeadlineExceeded) && timeout > minSilence*9/10
-		case <-silence.C:
-			silent = true
+			silent = errors.Is(err, context.DeadlineExceeded) && (quiet > 0 || seen == k.signsBefore && timeout > minSilence*9/10)
+		case <-step.C:
+			quiet += minSilence
+			silent = quiet >= maxSilence
+			step.Reset(minSilence)
 		case <-c.done:
 			return replies, c.failure
 		}
 		c.mu.Lock()
 		fresh, heard := k.fresh, len(k.heard)
+		signs := k.audience.signs
 		k.fresh = nil
 		c.mu.Unlock()
+		if heard > 0 {
+			step.Stop()
+		} else if signs != seen {
+			seen, quiet, silent = signs, 0, false
+		}
 		for _, reply := range fresh {
 			if replies = append(replies, reply); len(replies) == until.Count || until.Done != nil && until.Done(replies) {
 				return replies, nil
@@ -154,7 +175,12 @@ func (c *Client) begin(k *call) (callID, error) {
 		return 0, fmt.Errorf("request to %q: %d are in progress, which is the limit; wait for some to end", k.topic, maxCalls)
 	}
 	c.last++
-	c.calls[c.last] = k
+	if k.audience = c.audiences[k.topic]; k.audience == nil {
+		k.audience = new(audience)
+		c.audiences[k.topic] = k.audience
+	}
+	k.audience.calls++
+	c.calls[c.last], k.signsBefore = k, k.audience.signs
 	return c.last, nil
 }
 
@@ -163,6 +189,9 @@ func (c *Client) end(id callID, k *call, failed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.calls, id)
+	if k.audience.calls--; k.audience.calls == 0 {
+		delete(c.audiences, k.topic)
+	}
 	for _, answered := range k.heard {
 		failed = failed || !answered
 	}

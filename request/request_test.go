@@ -3,7 +3,6 @@ package request
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -20,107 +19,6 @@ import (
 	"github.com/seqcast/seqcast/testnet"
 	"github.com/seqcast/seqcast/transport"
 )
-
-func TestMain(m *testing.M) {
-	// These tests mostly wait for deadlines, so many can run at once.
-	if err := flag.Set("test.parallel", "8"); err != nil {
-		panic(err)
-	}
-	testnet.Main(m)
-}
-
-// bus is a LAN on which every host loses 2% of what it is sent.
-type bus struct {
-	t   *testing.T
-	lan *testnet.Network
-}
-
-func newBus(t *testing.T) bus {
-	t.Parallel()
-	return bus{t, testnet.New(t, testnet.Config{Wire: true})}
-}
-
-func (b bus) host(name string) *testnet.Host {
-	h := b.lan.Host(name)
-	h.Loss(0.02)
-	return h
-}
-
-func (b bus) client(h *testnet.Host) *Client {
-	c := Config{Timeout: rig.Patience}
-	return rig.Open(b.t, h, &c.Network, func() (*Client, error) { return Open(c) })
-}
-
-func (b bus) respond(h *testnet.Host, c ResponderConfig) *Responder {
-	c.Topics = []string{"ask"}
-	return rig.Open(b.t, h, &c.Network, func() (*Responder, error) { return Respond(c) })
-}
-
-func (b bus) within(d time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(b.t.Context(), d)
-	b.t.Cleanup(cancel)
-	return ctx
-}
-
-func text(s string) transport.Message { return transport.Message{Data: []byte(s)} }
-
-func echo(_ context.Context, m *transport.Message) (transport.Message, error) { return *m, nil }
-
-func says(s string) Handler {
-	return func(context.Context, *transport.Message) (transport.Message, error) { return text(s), nil }
-}
-
-func texts(replies []Reply) (all []string) {
-	for _, r := range replies {
-		all = append(all, string(r.Message.Data))
-	}
-	return all
-}
-
-// gate is a handler that notes each request, and holds the one that says "hold" until it is opened.
-type gate struct {
-	mu     sync.Mutex
-	worked []string
-	open   chan struct{}
-}
-
-func newGate() *gate { return &gate{open: make(chan struct{})} }
-
-func (g *gate) handle(ctx context.Context, m *transport.Message) (transport.Message, error) {
-	g.mu.Lock()
-	g.worked = append(g.worked, string(m.Data))
-	g.mu.Unlock()
-	if string(m.Data) == "hold" {
-		select {
-		case <-g.open:
-		case <-ctx.Done():
-		}
-	}
-	return *m, ctx.Err()
-}
-
-func (g *gate) seen() []string {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return append([]string(nil), g.worked...)
-}
-
-// hold sends "hold", waits until it is worked on, and returns where its result comes.
-func (g *gate) hold(t *testing.T, c *Client) <-chan error {
-	result := make(chan error, 1)
-	go func() {
-		_, err := c.Request(context.Background(), "ask", text("hold"))
-		result <- err
-	}()
-	rig.Eventually(t, "the handler to start", func() bool { return len(g.seen()) > 0 })
-	return result
-}
-
-func (r *Responder) jobCount() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.jobs)
-}
 
 func TestConcurrentRequestsEachGetTheirOwnReply(t *testing.T) {
 	b := newBus(t)
@@ -142,6 +40,7 @@ func TestConcurrentRequestsEachGetTheirOwnReply(t *testing.T) {
 	}
 	group.Wait()
 	require.Empty(t, clients[0].calls)
+	require.Empty(t, clients[0].audiences)
 	rig.Eventually(t, "an empty table", func() bool { return r.jobCount() == 0 })
 }
 
@@ -341,32 +240,39 @@ func TestAFullResponderRefusesMore(t *testing.T) {
 	r := b.respond(b.host("r"), ResponderConfig{Handler: g.handle})
 	c := b.client(b.host("c"))
 	g.hold(t, c)
-	for i := range callID(maxJobs - 1) {
-		require.NoError(t, c.out.send(askPrefix+"ask", envelope{kind: kindAsk, client: c.id, call: 1000 + i, timeout: time.Hour}, text("")))
+	results := make(chan error, maxJobs)
+	for range maxJobs {
+		go func() {
+			_, err := c.Request(t.Context(), "ask", text(""))
+			results <- err
+		}()
 	}
-	_, err := c.Request(t.Context(), "ask", text("one more"))
-	require.ErrorContains(t, err, "overloaded")
+	require.ErrorContains(t, <-results, "overloaded")
 	require.Equal(t, maxJobs, r.jobCount())
 	close(g.open)
+	for range maxJobs - 1 {
+		require.NoError(t, <-results)
+	}
 }
 
 func TestPassingClientsLeaveNothingBehind(t *testing.T) {
 	b := newBus(t)
 	rig.Logger(t, b.host("log"), logger.Config{})
 	r, h := b.respond(b.host("r"), ResponderConfig{Handler: echo}), b.host("c")
-	for range 20 {
+	const limit = 4
+	r.out.mu.Lock()
+	r.out.limit = limit
+	r.out.mu.Unlock()
+	for range 3 * limit {
 		c := b.client(h)
 		_, err := c.Request(t.Context(), "ask", text("first"))
 		require.NoError(t, err)
 		require.NoError(t, c.Close())
 	}
+	require.NoError(t, r.Close())
+	require.LessOrEqual(t, len(r.out.open), limit)
 	r.out.endIdle(time.Now())
 	require.Empty(t, r.out.open)
-	for i := range maxStreams + 10 {
-		require.NoError(t, r.out.send(fmt.Sprint(replyPrefix, i), envelope{}, text("")))
-	}
-	require.Len(t, r.out.open, maxStreams)
-	require.NoError(t, r.Close())
 
 	ctx, caughtUp := context.WithCancel(rig.Context(t))
 	var streams atomic.Int32
@@ -405,30 +311,4 @@ func FuzzEnvelope(f *testing.F) {
 			require.Equal(t, b, e.encode())
 		}
 	})
-}
-
-func BenchmarkRequest(b *testing.B) {
-	for _, mode := range []string{"plain", "share", "new client"} {
-		b.Run(mode, func(b *testing.B) {
-			lan := testnet.New(b, testnet.Config{Wire: true})
-			rc := ResponderConfig{Topics: []string{"ask"}, Handler: echo, Share: map[string]string{"share": "s"}[mode]}
-			rig.Open(b, lan.Host("r"), &rc.Network, func() (*Responder, error) { return Respond(rc) })
-			h := lan.Host("c")
-			open := func() *Client {
-				var config Config
-				return rig.Open(b, h, &config.Network, func() (*Client, error) { return Open(config) })
-			}
-			c := open()
-			for b.Loop() {
-				if mode == "new client" {
-					b.StopTimer()
-					require.NoError(b, c.Close())
-					c = open()
-					b.StartTimer()
-				}
-				_, err := c.Request(b.Context(), "ask", text("ping"))
-				require.NoError(b, err)
-			}
-		})
-	}
 }

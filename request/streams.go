@@ -14,11 +14,12 @@ import (
 const maxStreams = 1024
 
 // streams publishes to a changing set of topics, none of them logged, and keeps
-// at most maxStreams open. It is safe from many goroutines.
+// at most limit open. It is safe from many goroutines.
 type streams struct {
 	*publisher.Publisher
-	mu   sync.Mutex
-	open map[string]*stream
+	limit int
+	mu    sync.Mutex
+	open  map[string]*stream
 }
 
 type stream struct {
@@ -28,7 +29,7 @@ type stream struct {
 
 func openStreams(network transport.Network, linger time.Duration) (*streams, error) {
 	p, err := publisher.Open(publisher.Config{Network: network, Window: window, NoLog: []string{"#"}, Linger: linger})
-	return &streams{Publisher: p, open: map[string]*stream{}}, err
+	return &streams{Publisher: p, limit: maxStreams, open: map[string]*stream{}}, err
 }
 
 func (s *streams) send(topic string, e envelope, m transport.Message) error {
@@ -36,7 +37,7 @@ func (s *streams) send(topic string, e envelope, m transport.Message) error {
 	defer s.mu.Unlock()
 	to := s.open[topic]
 	if to == nil {
-		if len(s.open) >= maxStreams {
+		if len(s.open) >= s.limit {
 			s.endOldest()
 		}
 		t, err := s.Topic(topic)

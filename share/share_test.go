@@ -195,7 +195,7 @@ func TestSharesSelectAndStartIndependently(t *testing.T) {
 	c := newCrew(t)
 	c.publish(2 * keys)
 	h := c.host("h")
-	plain := rig.Subscriber(t, h, subscriber.Config{Topics: []string{"#"}})
+	plain := rig.Subscriber(t, h, subscriber.Config{Topics: []string{"#"}, From: subscriber.FromStart()})
 	from := func(sequence transport.Sequence) subscriber.From {
 		return subscriber.FromPosition(transport.Position{Stream: c.topic.Last().Stream, Sequence: sequence})
 	}
@@ -204,9 +204,9 @@ func TestSharesSelectAndStartIndependently(t *testing.T) {
 		config subscriber.Config
 		want   []int
 	}{
-		{subscriber.Config{Select: key7}, []int{2007}},
 		{subscriber.Config{Select: key7, From: subscriber.FromStart()}, []int{7, 1007, 2007}},
 		{subscriber.Config{Select: key7, From: from(1008)}, []int{1007, 2007}},
+		{subscriber.Config{Select: key7}, []int{2007}}, // last, as "now" may include the moment before
 	}
 	var members []*Member
 	for i, each := range cases {
@@ -220,9 +220,9 @@ func TestSharesSelectAndStartIndependently(t *testing.T) {
 			require.Equal(t, want, number(&m), "share %d", i)
 		}
 	}
-	for i := range keys {
+	for i := range 3 * keys {
 		require.NoError(t, plain.Receive(rig.Context(t), &m))
-		require.Equal(t, fmt.Sprint(2*keys+i), string(m.Data))
+		require.Equal(t, fmt.Sprint(i), string(m.Data))
 	}
 }
 
