@@ -26,12 +26,17 @@ type served struct {
 	open    run
 	numbers numbering
 	recent  shelf
-	// source is the exchange's session whose sequences are kept, if kept.
-	source Session
-	kept   bool
+	// source is nil until a message comes with an exchange's session.
+	source *source
 
 	beatAt, endedAt nak.Time
 	ended           bool
+}
+
+// source is the exchange's session that is being passed on, and its next message.
+type source struct {
+	session Session
+	next    transport.Position
 }
 
 // framer numbers a topic's messages and packs them. It has no sockets, clock or goroutines.
@@ -43,8 +48,10 @@ type framer struct {
 	began        func(session Session, first transport.Sequence)
 	// previous has ended, and still answers requests.
 	current, previous *served
-	stats             OutStats
-	scratch           []byte
+	// former is the exchange's last session, which a second gateway may still be publishing.
+	former  *source
+	stats   OutStats
+	scratch []byte
 }
 
 // start lets a session that has a name send heartbeats before its first message.
@@ -56,22 +63,26 @@ func (f *framer) start(now nak.Time) {
 
 // message adds a message to the open packet. One that is too large uses up its sequence.
 func (f *framer) message(now nak.Time, m *transport.Message) error {
-	source, sourced := SessionOf(m)
-	if s := f.current; f.name == "" && s != nil && sourced && (!s.kept || s.source != source) {
-		if f.previous != nil && f.previous.kept && f.previous.source == source {
-			return nil // a second gateway is behind the first
+	session, sourced := SessionOf(m)
+	if sourced && f.repeats(session, m.Sequence) {
+		f.stats.Repeated++
+		return nil
+	}
+	if s := f.current; s != nil && sourced && (s.source == nil || s.source.session != session) {
+		if f.former, s.source = s.source, nil; f.name == "" {
+			f.end(now)
 		}
-		f.end(now)
 	}
 	if f.current == nil || len(f.current.numbers) == 0 {
-		f.begin(m.Position, source, sourced)
+		f.begin(m.Position, session, sourced)
 	}
 	s := f.current
-	if sourced && s.kept && s.source == source {
-		if m.Sequence < s.open.next {
-			return nil // a restarted gateway has published it again
+	if sourced {
+		if s.source == nil {
+			s.source = &source{session, m.Position}
 		}
-		f.skip(now, s, uint64(m.Sequence-s.open.next))
+		f.skip(now, s, uint64(m.Sequence-s.source.next.Sequence))
+		s.source.next = transport.Position{Stream: m.Stream, Sequence: m.Sequence + 1}
 	}
 	s.numbers.add(span{First: s.open.next, Last: s.open.next}, m.Position)
 	if sizePrefix+len(m.Data) > f.room {
@@ -87,9 +98,19 @@ func (f *framer) message(now nak.Time, m *transport.Message) error {
 	return nil
 }
 
+// repeats reports whether the feed is past an exchange's message, which a
+// restarted or second gateway has published.
+func (f *framer) repeats(session Session, sequence transport.Sequence) bool {
+	if f.former != nil && f.former.session == session {
+		return true
+	}
+	s := f.current
+	return s != nil && s.source != nil && s.source.session == session && sequence < s.source.next.Sequence
+}
+
 // begin starts a session that keeps the sequences of the stream at p.
-func (f *framer) begin(p transport.Position, source Session, sourced bool) {
-	s := &served{session: source, open: run{first: p.Sequence, next: p.Sequence}, source: source, kept: sourced}
+func (f *framer) begin(p transport.Position, session Session, sourced bool) {
+	s := &served{session: session, open: run{first: p.Sequence, next: p.Sequence}}
 	if f.name != "" {
 		s.session = padSession(f.name)
 	} else if !sourced {
@@ -114,14 +135,13 @@ func (f *framer) gap(now nak.Time, gap *transport.GapError) {
 		return
 	}
 	count := gap.Count()
-	if s.kept {
+	if s.source != nil {
 		// A gap does not name its session. If it is another stream's, that stream's next message shows the jump.
-		if s.numbers[len(s.numbers)-1].start.Stream != gap.Stream {
+		next := &s.source.next
+		if gap.Stream != next.Stream || gap.Last < next.Sequence {
 			return
 		}
-		if last := s.numbers[len(s.numbers)-1]; last.start.Sequence == last.First {
-			count = uint64(max(gap.Last+1, s.open.next) - s.open.next)
-		}
+		count, next.Sequence = uint64(gap.Last+1-next.Sequence), gap.Last+1
 	}
 	f.skip(now, s, count)
 }

@@ -76,8 +76,12 @@ func (o *Out) read(ctx context.Context, wanted stretch, c *chapter) error {
 	network.Secrets = o.secrets
 	o.mu.Unlock()
 	network.Spin = false
-	sub, err := o.subscribe(subscriber.Config{
-		Network: network, Topics: []string{o.config.Topic}, From: subscriber.FromPosition(wanted.start), Memory: 2 * chapterBytes,
+	var sub *subscriber.Subscriber
+	err := o.sockets.links[0].Do(func() (err error) {
+		sub, err = subscriber.Open(subscriber.Config{
+			Network: network, Topics: []string{o.config.Topic}, From: subscriber.FromPosition(wanted.start), Memory: 2 * chapterBytes,
+		})
+		return err
 	})
 	if err != nil {
 		return err

@@ -55,6 +55,8 @@ type OutStats struct {
 	Messages, Packets uint64
 	// Lost counts the messages that could not be sent, and Gaps the subscriber's gaps.
 	Lost, Gaps uint64
+	// Repeated counts the exchange's messages that were left out as the feed was past them.
+	Repeated uint64
 	// Requests counts the datagrams at the request server, Answered those that
 	// got a packet, and Throttled those refused by a requester's budget.
 	Requests, Answered, Throttled uint64
@@ -80,8 +82,6 @@ type Out struct {
 	sockets sockets
 	senders []*multicast.Socket
 	servers map[*multicast.Link]*multicast.Socket
-	// subscribe opens the subscribers that read history.
-	subscribe func(subscriber.Config) (*subscriber.Subscriber, error)
 
 	mu      sync.Mutex
 	framer  framer
@@ -98,7 +98,7 @@ func OpenOut(c OutConfig) (*Out, error) {
 	if c.Memory < 0 || c.Linger < 0 || c.PacketSize != 0 && (c.PacketSize < minPacket || c.PacketSize > maxPacket) {
 		return nil, fmt.Errorf("%w gateway settings: no time or size may be negative, and a packet has %d to %d bytes", transport.ErrInvalid, minPacket, maxPacket)
 	}
-	o := &Out{config: c, log: cmp.Or(c.Network.Log, slog.Default()), epoch: time.Now(), subscribe: subscriber.Open, desk: newDesk(), secrets: c.Network.Secrets}
+	o := &Out{config: c, log: cmp.Or(c.Network.Log, slog.Default()), epoch: time.Now(), desk: newDesk(), secrets: c.Network.Secrets}
 	o.framer = framer{name: c.Feed.Session, memory: cmp.Or(c.Memory, defaultMemory), linger: cmp.Or(c.Linger, defaultLinger), send: o.multicast}
 	o.framer.began = func(session Session, first transport.Sequence) {
 		o.log.Info("session began", "session", session, "first", uint64(first))

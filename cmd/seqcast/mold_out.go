@@ -71,8 +71,8 @@ func (o *moldOutOptions) run(ctx context.Context, a *app) (err error) {
 
 	err = out.Run(ctx)
 	s := out.Stats()
-	notef("messages: %d, lost: %d, packets: %d; requests: %d, of which %d answered and %d throttled; reads from loggers: %d",
-		s.Messages, s.Lost, s.Packets, s.Requests, s.Answered, s.Throttled, s.Fetches)
+	notef("messages: %d, lost: %d, repeated: %d, packets: %d; requests: %d, of which %d answered and %d throttled; reads from loggers: %d",
+		s.Messages, s.Lost, s.Repeated, s.Packets, s.Requests, s.Answered, s.Throttled, s.Fetches)
 	switch {
 	case !errors.Is(err, context.Canceled):
 		return err
