@@ -189,29 +189,22 @@ func TestNodesOnOneNetworkWorkWithNodesOnBoth(t *testing.T) {
 	}
 }
 
-func TestSourceSpecificJoinExcludesAnotherPublishersMulticast(t *testing.T) {
-	const count = 100
+func TestSourcesExcludeAnotherPublisherFromMulticastRepairAndReplay(t *testing.T) {
 	l := newLAN(t)
-	everyone := rig.Subscriber(t, l.Host("everyone"), subscriber.Config{Topics: []string{"feed"}})
-	sub := l.subscribe(subscriber.Config{Network: transport.Network{Sources: []netip.Addr{l.pub.Addr()}}})
-	stranger := rig.Publisher(t, l.Host("other"), publisher.Config{})
-	rig.Publish(t, rig.Topic(t, stranger, "feed"), count, nearlyDatagram)
-	rig.Expect(t, everyone, 1, count, nearlyDatagram)
+	only := transport.Network{Sources: []netip.Addr{l.pub.Addr()}}
+	rig.Logger(t, l.Host("log"), logger.Config{})
+	sub := l.subscribe(subscriber.Config{Network: only})
+	stranger := rig.Topic(t, rig.Publisher(t, l.Host("other"), publisher.Config{}), "feed")
+	rig.Publish(t, stranger, 100, 7)
+	require.NoError(t, stranger.WaitStable(rig.Context(t), stranger.Last(), 1))
 
-	pub, topic := l.publish(publisher.Config{})
-	rig.Publish(t, topic, 1, nearlyDatagram)
-	strays := 0
-	for sub.next().Stream != topic.Last().Stream {
-		strays++
-	}
-	got := sub.Stats().Receive
-	t.Logf("%d of the other publisher's messages came by repair", strays)
-	assert.LessOrEqual(t, got.Datagrams-got.Repaired-got.Fetched, pub.Stats().Datagrams)
+	lost := dropping(l.sub, originals(2))
+	_, topic := l.publish(publisher.Config{})
+	publishInStep(topic, sub, 100)
+	assert.NotZero(t, lost.Hits(), "the chosen source is still repaired")
+	assert.Len(t, sub.Stats().Streams, 1)
 
-	// With no way to be repaired, only multicast can bring the chosen source's messages.
-	l.Partition(l.pub, l.sub, testnet.Unicast)
-	rig.Publish(t, topic, 1, nearlyDatagram)
-	for m := sub.next(); m.Position != topic.Last(); m = sub.next() {
-		require.NotEqual(t, topic.Last().Stream, m.Stream)
-	}
+	late := l.subscribe(subscriber.Config{Network: only, From: subscriber.FromStart()})
+	late.expect(1, 100, nearlyDatagram)
+	late.await(subscriber.CaughtUp)
 }
