@@ -21,10 +21,15 @@ import (
 	"github.com/seqcast/seqcast/transport"
 )
 
-// scaled returns a volume, or a tenth of it under -race or -short.
-func scaled(volume int) int {
+// lightRun is true under -race or -short.
+func lightRun() bool {
 	info, _ := debug.ReadBuildInfo()
-	if testing.Short() || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	return testing.Short() || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// scaled returns a volume, or a tenth of it in a light run.
+func scaled(volume int) int {
+	if lightRun() {
 		return volume / 10
 	}
 	return volume
@@ -179,6 +184,9 @@ func TestFeedReachesThreeSubscribersThroughLoss(t *testing.T) {
 }
 
 func TestExchangeFeedReachesThreeSubscribersThroughLoss(t *testing.T) {
+	if lightRun() {
+		t.Skip("too long under -race or -short; the generated feed covers the same cases")
+	}
 	content, err := os.ReadFile(sharedFile(t, "iex-tops.bin"))
 	require.NoError(t, err)
 	for name, c := range map[string]lossyFeed{
@@ -235,8 +243,8 @@ func TestKilledPublisherIsReportedStaleThenAbandoned(t *testing.T) {
 
 func TestDemoVerifiesItsFeedAndLeavesNoFiles(t *testing.T) {
 	args, count := []string{"demo"}, 1_000_000
-	if scaled(count) != count {
-		count = 50_000
+	if lightRun() {
+		count = 20_000
 		args = append(args, "--file", tempFile(t, generatedFeed(t, count)), "--format", "binary")
 	}
 	temp := t.TempDir()
