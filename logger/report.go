@@ -5,9 +5,6 @@ import (
 	"github.com/seqcast/seqcast/internal/wire"
 )
 
-// maxWalk is the largest catalogue that is searched for holes in each announcement.
-const maxWalk = 4096
-
 // report appends the figures that go into each announcement. The node's lock is held.
 func (l *Logger) report(_ wire.Time, b []byte) []byte {
 	r, recorder := report.New(l.archive.Node), l.archive.Recorder
@@ -15,9 +12,7 @@ func (l *Logger) report(_ wire.Time, b []byte) []byte {
 	r.Repairing(&recorder.Server.Counts)
 	disk, f := recorder.Store.Stats(), &r.Figures
 	f[wire.FigureStreams], f[wire.FigureDiskBytes], f[wire.FigureDamaged] = uint64(disk.Streams), uint64(disk.Bytes), disk.Damaged
-	if disk.Streams <= maxWalk {
-		f[wire.FigureLag] = recorder.Missing()
-	}
+	f[wire.FigureLag] = recorder.Missing()
 	if err := recorder.Failure(); err != nil {
 		r.DiskError = err.Error()
 	}
