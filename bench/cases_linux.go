@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/seqcast/seqcast/bench/internal/endpoint"
+)
+
+// neighbour is the state of an extra subscriber.
+type neighbour string
+
+const (
+	nobody  neighbour = ""
+	healthy neighbour = "healthy"
+	stopped neighbour = "stopped"
+	lossy   neighbour = "lossy"
+)
+
+// benchCase is one contestant doing one job.
+type benchCase struct {
+	name        string
+	method      method
+	work        endpoint.Work
+	wire        bool
+	subscribers int
+	rate, loss  float64
+	logger      bool
+	neighbour   neighbour
+}
+
+// cases lists each job's contestants together, so that they are measured close in time.
+func cases() (all []benchCase) {
+	const seqcast, udp, zeromq, nats = endpoint.Seqcast, endpoint.RawUDP, endpoint.ZeroMQ, endpoint.NATS
+	add := func(job string, c benchCase, systems ...endpoint.System) {
+		for _, s := range systems {
+			c.name, c.work.System = job+"/"+string(s), s
+			all = append(all, c)
+		}
+	}
+	bulk := func(size int, wire bool) benchCase {
+		return benchCase{method: throughput, work: endpoint.Work{Size: size, Bulk: true}, wire: wire, subscribers: 1}
+	}
+	timed := func(m method, rate float64, spin bool) benchCase {
+		return benchCase{method: m, work: endpoint.Work{Size: 32, Spin: spin}, wire: true, subscribers: 1, rate: rate}
+	}
+
+	add("rate/32B/offload", bulk(32, false), udp, nats, zeromq, seqcast)
+	c := bulk(32, false)
+	c.work.Sealed = true
+	add("rate/sealed/offload", c, seqcast)
+	c = bulk(32, false)
+	c.work.Goroutines = 4
+	add("rate/4goroutines/offload", c, seqcast)
+	c = bulk(0, false)
+	c.work.Feed = true
+	add("rate/feed/offload", c, seqcast)
+	c.wire = true
+	add("rate/feed/wire", c, seqcast)
+	add("rate/32B/wire", bulk(32, true), seqcast, zeromq)
+	add("rate/1KiB/offload", bulk(1024, false), seqcast, nats, zeromq)
+	add("rate/1KiB/wire", bulk(1024, true), seqcast)
+	add("rate/1472B/wire", bulk(1472, true), endpoint.RawSegment)
+	c = bulk(32, false)
+	c.subscribers = 4
+	add("rate/4subs/offload", c, seqcast, zeromq, nats)
+	c = bulk(32, false)
+	c.method, c.subscribers, c.logger, c.work.Stable = recording, 0, true, true
+	add("logger/32B/offload", c, seqcast)
+
+	add("rtt/spin", timed(roundTrip, 0, true), seqcast, udp)
+	add("rtt/default", timed(roundTrip, 0, false), seqcast, endpoint.GoUDP, zeromq, nats)
+	add("oneway/10k/spin", timed(oneWay, 1e4, true), udp, seqcast)
+	add("oneway/1M/spin", timed(oneWay, 1e6, true), seqcast)
+	add("oneway/100k/spin", timed(oneWay, 1e5, true), seqcast)
+	c = timed(oneWay, 1e5, true)
+	c.loss = 0.01
+	add("loss/100k/spin", c, seqcast)
+	c.work.Spin = false
+	add("loss/100k/default", c, zeromq)
+	c.logger = true
+	add("loss/100k/default", c, seqcast)
+	add("oneway/100k/default", timed(oneWay, 1e5, false), seqcast, zeromq, nats)
+	add("tail/default", timed(lostTail, 1e3, false), seqcast, zeromq)
+
+	// In offload mode a loss takes a whole burst, so these run in wire mode.
+	for _, n := range []neighbour{stopped, healthy, lossy} {
+		c = bulk(32, true)
+		c.method, c.neighbour = flatOut, n
+		add("neighbour/rate/"+string(n), c, seqcast)
+	}
+	for _, n := range []neighbour{stopped, healthy, lossy} {
+		c = timed(oneWay, 1e4, false)
+		c.neighbour = n
+		add("neighbour/latency/"+string(n), c, seqcast)
+	}
+
+	for _, topics := range []int{100, 1000} {
+		c = timed(idleTopics, 2e4, false)
+		c.work.Topics, c.logger = topics, true
+		add(fmt.Sprint("scale/topics/", topics), c, seqcast)
+	}
+	for _, hosts := range []int{10, 100} {
+		c = timed(manyHosts, 1e3, false)
+		c.subscribers = hosts
+		add(fmt.Sprint("scale/hosts/", hosts), c, seqcast)
+	}
+	return all
+}

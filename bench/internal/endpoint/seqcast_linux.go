@@ -1,0 +1,125 @@
+package endpoint
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/seqcast/seqcast/logger"
+	"github.com/seqcast/seqcast/publisher"
+	"github.com/seqcast/seqcast/subscriber"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	hostInterface   = "eth0"
+	seqcastSettings = "The public API with default settings. Only the interface is named, and Spin or Secrets set where a case says so. " +
+		"One Publish and one Receive call a message."
+)
+
+type seqcast struct {
+	Spec
+	pub   *publisher.Publisher
+	topic *publisher.Topic
+	sub   *subscriber.Subscriber
+	log   *logger.Logger
+}
+
+func (s *seqcast) network() transport.Network {
+	n := transport.Network{Interfaces: []string{hostInterface}, Spin: s.Spin}
+	if s.Sealed {
+		n.Secrets = []transport.Secret{{1}} // Any key costs the same.
+	}
+	return n
+}
+
+func (s *seqcast) topicNames(c channel) []string {
+	names := make([]string, max(s.Topics, 1))
+	for i := range names {
+		names[i] = fmt.Sprintf("bench.%v.%d", c, i)
+	}
+	return names
+}
+
+func (s *seqcast) senders(c channel) (senders []sender, err error) {
+	if s.pub, err = publisher.Open(publisher.Config{Network: s.network()}); err != nil {
+		return nil, err
+	}
+	for _, name := range s.topicNames(c) {
+		if s.topic, err = s.pub.Topic(name); err != nil {
+			return nil, err
+		}
+		senders = append(senders, s.topic)
+	}
+	return senders, nil
+}
+
+func (s *seqcast) receiver(c channel) (receiver, error) {
+	config := subscriber.Config{Network: s.network(), Topics: s.topicNames(c)}
+	if s.Replay {
+		config.From = subscriber.FromStart()
+	}
+	sub, err := subscriber.Open(config)
+	s.sub = sub
+	var m transport.Message
+	return func(handle func([]byte) bool) error {
+		for ctx := context.Background(); ; {
+			if err := sub.Receive(ctx, &m); err != nil || !handle(m.Data) {
+				return err
+			}
+		}
+	}, err
+}
+
+func (s *seqcast) openLogger() (err error) {
+	s.log, err = logger.Open(logger.Config{Network: s.network(), Dir: s.Dir})
+	return err
+}
+
+// waitStable gives up once the logger makes no progress, as it makes none past a hole.
+func (s *seqcast) waitStable() error {
+	for {
+		before := s.topic.Stable(1)
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		err := s.topic.WaitStable(ctx, s.topic.Last(), 1)
+		cancel()
+		if err == nil || s.topic.Stable(1) == before {
+			return err
+		}
+	}
+}
+
+func (s *seqcast) counters() map[string]uint64 {
+	c := map[string]uint64{}
+	received := func(r transport.ReceiveStats) {
+		c["missed"], c["deferred"], c["fetched"], c["repaired"] = r.Missed, r.Deferred, r.Fetched, r.Repaired
+	}
+	if s.pub != nil {
+		stats := s.pub.Stats()
+		c["datagrams"], c["repairs"] = stats.Datagrams, stats.Repair.Repairs
+	}
+	if s.sub != nil {
+		received(s.sub.Stats().Receive)
+	}
+	if s.log != nil {
+		stats := s.log.Stats()
+		received(stats.Receive)
+		c["streams"], c["repairs"] = uint64(stats.Streams), stats.Repair.Repairs
+	}
+	return c
+}
+
+func (s *seqcast) close() error {
+	if s.sub != nil {
+		if err := s.sub.Close(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case s.pub != nil:
+		return s.pub.Close()
+	case s.log != nil:
+		return s.log.Close()
+	}
+	return nil
+}

@@ -1,0 +1,187 @@
+package endpoint
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/pprof"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/seqcast/seqcast/internal/measure"
+	"github.com/seqcast/seqcast/transport"
+)
+
+// channel is a direction of traffic: a topic, subject or group of its own.
+type channel byte
+
+const (
+	forward channel = iota + 1
+	back
+)
+
+func (c channel) String() string { return string(rune('a' + c - forward)) }
+
+type sender interface {
+	// Publish may not keep data. Only seqcast is given keys.
+	Publish(key string, data []byte) error
+}
+
+// A flusher is a sender that must be told when a bulk round is over.
+type flusher interface{ flush() error }
+
+// A receiver lends each message to handle, until that returns false.
+type receiver func(handle func(data []byte) bool) error
+
+// contestant opens one system's sockets.
+type contestant interface {
+	// senders returns one for each topic.
+	senders(channel) ([]sender, error)
+	receiver(channel) (receiver, error)
+}
+
+type process struct {
+	Spec
+	clock   measure.Clock
+	seqcast *seqcast // nil for the peers
+	senders []sender
+	receive receiver
+	items   [][]item // for each lane, as senders write labels into them
+	profile *os.File
+}
+
+func monotonic() measure.Instant {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // Every kernel has this clock.
+	return measure.Instant(now.Nano())
+}
+
+// Serve reports that it is running, then reads a Spec and Orders until in ends.
+func Serve(in io.Reader, out io.Writer) error {
+	orders, reports := json.NewDecoder(in), json.NewEncoder(out)
+	p := &process{clock: measure.NewClock(monotonic)}
+	if err := errors.Join(reports.Encode(Report{}), orders.Decode(&p.Spec)); err != nil {
+		return err
+	}
+	r := Report{Start: p.clock.Now()}
+	err := p.open()
+	for {
+		if err != nil {
+			r.Error = err.Error()
+		}
+		if err := reports.Encode(r); err != nil {
+			return err
+		}
+		var o Order
+		if err := orders.Decode(&o); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		r, err = p.obey(o)
+	}
+}
+
+func (p *process) open() (err error) {
+	var c contestant
+	switch p.System {
+	case Seqcast:
+		p.seqcast = &seqcast{Spec: p.Spec}
+		c = p.seqcast
+	case RawUDP, RawSegment:
+		c = rawUDP(p.Spec)
+	case GoUDP:
+		c = goUDP(p.Spec)
+	case NATS:
+		c = &natsClient{Spec: p.Spec}
+	case ZeroMQ:
+		if c, err = openZeroMQ(p.Spec); err != nil {
+			return err
+		}
+	default:
+		return fmt.Errorf("unknown contestant %q", p.System)
+	}
+	in, out := forward, forward
+	switch p.Role {
+	case Logger:
+		return p.seqcast.openLogger()
+	case Broker:
+		return startBroker(p.Addr)
+	case Ping:
+		in = back
+	case Pong:
+		out = back
+	}
+	if p.Role != Pub {
+		if p.receive, err = c.receiver(in); err != nil || p.Role == Sub {
+			return err
+		}
+	}
+	p.items = make([][]item, p.lanes())
+	for lane := range p.items {
+		if p.items[lane], err = p.Work.items(); err != nil {
+			return err
+		}
+	}
+	p.senders, err = c.senders(out)
+	return err
+}
+
+func (p *process) obey(o Order) (r Report, err error) {
+	if o.Action == Finish {
+		return r, p.finish()
+	}
+	if p.Profile != "" && p.profile == nil && !o.WarmUp && o.Action == Play {
+		if p.profile, err = os.Create(p.Profile); err != nil {
+			return r, err
+		}
+		if err := pprof.StartCPUProfile(p.profile); err != nil {
+			return r, err
+		}
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	switch {
+	case o.Action == Discard:
+		err = p.discard()
+	case p.Role == Pub && p.Bulk:
+		r, err = p.sendBulk(o)
+	case p.Role == Pub:
+		r, err = p.sendTimed(o)
+	case p.Role == Sub:
+		r, err = p.subscribe(o)
+	case p.Role == Ping:
+		r, err = p.ping(o)
+	case p.Role == Pong:
+		r, err = p.pong()
+	}
+	runtime.ReadMemStats(&after)
+	r.Allocations = after.Mallocs - before.Mallocs
+	if p.seqcast != nil {
+		r.Counters = p.seqcast.counters()
+	}
+	return r, err
+}
+
+func (p *process) discard() error {
+	for {
+		var gap *transport.GapError
+		if err := p.receive(func([]byte) bool { return true }); !errors.As(err, &gap) {
+			return err
+		}
+	}
+}
+
+func (p *process) finish() (err error) {
+	if p.profile != nil {
+		pprof.StopCPUProfile()
+		err = p.profile.Close()
+	}
+	if p.seqcast != nil {
+		err = errors.Join(err, p.seqcast.close())
+	}
+	return err
+}
