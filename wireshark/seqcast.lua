@@ -1,0 +1,432 @@
+-- Wireshark dissector for seqcast, over UDP and in TCP replays. See README.md
+-- beside it, and docs/protocol.md for the format.
+
+---@diagnostic disable: undefined-global
+
+-- What is used of Wireshark's own classes.
+---@class ProtoField
+---@class Pinfo
+---@field cols table<string, any>
+---@field port_type integer
+---@field conversation userdata
+---@class TvbRange
+---@field uint fun(self: TvbRange): integer
+---@field uint64 fun(self: TvbRange): userdata
+---@field len fun(self: TvbRange): integer
+---@class Tvb
+---@field len fun(self: Tvb): integer
+---@field reported_len fun(self: Tvb): integer
+---@overload fun(at: integer, size: integer?): TvbRange
+---@class TreeItem
+---@field add fun(self: TreeItem, ...: any): TreeItem
+---@field add_packet_field fun(self: TreeItem, field: ProtoField, range: TvbRange, encoding: integer)
+---@field add_proto_expert_info fun(self: TreeItem, expert: userdata)
+---@field append_text fun(self: TreeItem, text: string)
+---@field set_generated fun(self: TreeItem)
+
+local seqcast = Proto("seqcast", "seqcast")
+
+local HEADER, MAX_DATAGRAM, NO_OFFSET, MAGIC = 64, 8972, 0xFFFF, 0x5351
+local MAX_RECORD = 16 * 1024 * 1024 + 192 * 1024
+local TYPES = { "Data", "Status", "Hello", "Nak", "Refusal", "Challenge", "Ack", "Query", "Located", "List", "Page" }
+local ROLES = { [1] = "publisher", [2] = "subscriber", [4] = "logger", [8] = "watcher" }
+
+---@type table<string, ProtoField> by filter name, less "seqcast."
+local fields = {}
+
+---Declares fields of one kind. Each one's label is its name in words.
+---@param make fun(filter: string, label: string, ...: any): ProtoField
+---@param names string separated by spaces
+---@param ... any passed on to make
+local function declare(make, names, ...)
+    for name in names:gmatch("%S+") do
+        fields[name] = make("seqcast." .. name, (name:gsub("[._]", " "):gsub("^%l", string.upper)), ...)
+    end
+end
+
+declare(ProtoField.uint8, "type", base.DEC, TYPES)
+declare(ProtoField.uint8, "role", base.DEC, ROLES)
+declare(ProtoField.uint8, "version header_length want", base.DEC)
+declare(ProtoField.uint16, "frame_length offset holdoff_us origin.port addressee.port group.port", base.DEC)
+declare(ProtoField.uint16, "flags secret_id", base.HEX)
+declare(ProtoField.uint32, "checksum", base.HEX)
+declare(ProtoField.uint64, "topic_hash cookie", base.HEX)
+declare(ProtoField.uint64, "number sequence first last mark.number mark.next revision after through latest point.sequence "
+    .. "wanted.first wanted.last gone.first gone.last not_yet.first not_yet.last synced.first synced.last "
+    .. "record.sequence record.size batch.count batch.size skip.count", base.DEC)
+declare(ProtoField.guid, "stream node publisher predecessor logger")
+declare(ProtoField.absolute_time, "time start last_time clock point.time", base.UTC)
+declare(ProtoField.relative_time, "silence within")
+declare(ProtoField.ipv4, "origin.address addressee.address group.address host")
+declare(ProtoField.string, "topic name key header.name")
+declare(ProtoField.bytes, "data header.value continuation fragment batch.zstd ciphertext report later_fields")
+declare(ProtoField.none, "record entry")
+declare(ProtoField.bool, "repair sealed ended no_log superseded want_ack heartbeat leaving journal private from_logger done complete exact")
+seqcast.fields = fields
+
+local malformed = ProtoExpert.new("seqcast.malformed", "Malformed datagram", expert.group.MALFORMED, expert.severity.ERROR)
+local unknown = ProtoExpert.new("seqcast.unknown", "From a later protocol version", expert.group.UNDECODED, expert.severity.NOTE)
+seqcast.experts = { malformed, unknown }
+
+---@param value integer
+---@param index integer from 0
+---@return boolean
+local function has_bit(value, index) return math.floor(value / 2 ^ index) % 2 == 1 end
+
+---Raised by a Reader that runs out of bytes.
+local SHORT = {}
+
+---Reads fields in order, and adds them to a tree.
+---@class Reader
+---@field tvb Tvb
+---@field at integer
+---@field stop integer
+---@field tree TreeItem
+local Reader = {}
+Reader.__index = Reader
+
+---@param tvb Tvb
+---@param at integer
+---@param stop integer
+---@param tree TreeItem
+---@return Reader
+local function reader(tvb, at, stop, tree) return setmetatable({ tvb = tvb, at = at, stop = stop, tree = tree }, Reader) end
+
+---@return integer
+function Reader:left() return self.stop - self.at end
+
+---@param size integer
+---@return TvbRange
+function Reader:take(size)
+    if size > self:left() then error(SHORT) end
+    self.at = self.at + size
+    return self.tvb(size > 0 and self.at - size or 0, size) -- Wireshark refuses an empty range at the very end
+end
+
+---@param name string
+---@param size integer
+---@return TvbRange
+function Reader:field(name, size)
+    local range = self:take(size)
+    if size > 0 then self.tree:add(fields[name], range) end
+    return range
+end
+
+---@param name string
+function Reader:rest(name) self:field(name, self:left()) end
+
+---Moves the next bytes to a reader of their own, under a new item.
+---@param name string
+---@param size integer
+---@return Reader
+function Reader:nested(name, size)
+    local item = self.tree:add(fields[name], self:take(size))
+    return reader(self.tvb, self.at - size, self.at, item)
+end
+
+---@param name string
+---@param size? integer by default, that in a leading byte
+function Reader:text(name, size)
+    local range = self:take(size or self:take(1):uint())
+    if range:len() > 0 then self.tree:add_packet_field(fields[name], range, ENC_UTF_8) end
+end
+
+---@param name string
+function Reader:time(name)
+    local range = self:take(8)
+    local ns = range:uint64()
+    self.tree:add(fields[name], range, NSTime.new((ns / 1000000000):tonumber(), (ns % 1000000000):tonumber()))
+end
+
+---@param name string
+function Reader:address(name)
+    self:field(name .. ".address", 4)
+    self:field(name .. ".port", 2)
+end
+
+---@param ... string the flags of one byte, lowest first
+---@return integer
+function Reader:flags(...)
+    local range = self:take(1)
+    for i, name in ipairs({ ... }) do self.tree:add(fields[name], range, has_bit(range:uint(), i - 1)) end
+    return range:uint()
+end
+
+---@param name string
+---@return string summary
+function Reader:ranges(name)
+    local summary = ""
+    for _ = 1, self:take(1):uint() do
+        local first, last = self:field(name .. ".first", 8), self:field(name .. ".last", 8)
+        summary = summary .. " " .. tostring(first:uint64()) .. "-" .. tostring(last:uint64())
+    end
+    return summary ~= "" and " " .. name .. summary or ""
+end
+
+function Reader:mark()
+    self:field("mark.number", 8)
+    self:field("mark.next", 8)
+end
+
+function Reader:topics()
+    for _ = 1, self:take(2):uint() do self:text("topic") end
+end
+
+---@return string summary
+function Reader:entries()
+    local count = self:take(1):uint()
+    for _ = 1, count do
+        local r = self:nested("entry", self:take(2):uint())
+        for _, name in ipairs({ "stream", "publisher", "predecessor" }) do r:field(name, 16) end
+        r:address("group")
+        r:field("host", 4)
+        r:field("host", 4)
+        r:time("start")
+        r:field("first", 8)
+        r:field("last", 8)
+        r:time("last_time")
+        r:mark()
+        r:time("clock")
+        r:time("silence")
+        r:flags("ended", "no_log", "superseded", "want_ack", "heartbeat")
+        r:text("topic")
+        r:rest("later_fields")
+    end
+    return " streams " .. count
+end
+
+---@return integer? value nil if the bytes end inside it
+function Reader:varint()
+    local value, scale = 0, 1
+    for _ = 1, 8 do -- more could only be past every limit
+        if self:left() == 0 then return nil end
+        local byte = self:take(1):uint()
+        value, scale = value + byte % 128 * scale, scale * 128
+        if byte < 128 then return value end
+    end
+    error(SHORT)
+end
+
+---@return integer
+function Reader:size() return self:varint() or error(SHORT) end
+
+---The bodies of control messages. Each may return a summary.
+---@type table<string, fun(r: Reader): string?>
+local bodies = {}
+
+function bodies.Status(r)
+    r:field("holdoff_us", 2)
+    return r:entries()
+end
+
+function bodies.Hello(r)
+    local role = r:field("role", 1):uint()
+    r:field("want", 1)
+    r:flags("leaving", "journal")
+    r:field("holdoff_us", 2)
+    r:field("revision", 8)
+    r:text("name")
+    r:topics()
+    r:field("report", r:take(2):uint())
+    return ROLES[role] and " " .. ROLES[role]
+end
+
+function bodies.Nak(r)
+    r:field("cookie", 8)
+    r:field("stream", 16)
+    r:flags("private", "from_logger")
+    return r:ranges("wanted")
+end
+
+function bodies.Refusal(r)
+    r:field("stream", 16)
+    r:flags("done")
+    r:mark()
+    return r:ranges("gone") .. r:ranges("not_yet")
+end
+
+function bodies.Challenge(r) r:field("cookie", 8) end
+
+function bodies.Ack(r)
+    r:field("logger", 16)
+    r:field("stream", 16)
+    r:flags("journal", "complete")
+    return r:ranges("synced")
+end
+
+function bodies.Query(r)
+    r:field("cookie", 8)
+    r:field("stream", 16)
+    r:field("point.sequence", 8)
+    r:time("point.time")
+end
+
+function bodies.Located(r)
+    r:field("stream", 16)
+    r:mark()
+    r:flags("exact")
+end
+
+function bodies.List(r)
+    r:field("cookie", 8)
+    r:field("after", 8)
+    r:time("within")
+    r:topics()
+end
+
+function bodies.Page(r)
+    for _, name in ipairs({ "after", "through", "latest" }) do r:field(name, 8) end
+    return r:entries()
+end
+
+---@type fun(r: Reader, sequence: userdata, in_batch: boolean)
+local records
+
+---Shows the body of an extended record.
+---@param r Reader
+---@param sequence userdata UInt64
+---@param in_batch boolean
+---@return integer sequences that it takes
+local function extended(r, sequence, in_batch)
+    local start, head = r.at, r:size()
+    local form, value = head % 4, math.floor(head / 4)
+    if form < 2 then
+        r:text("key", value)
+        for _ = 1, form == 1 and r:size() or 0 do
+            r:text("header.name", r:size())
+            r:field("header.value", r:size())
+        end
+        r:rest("data")
+        return 1
+    end
+    if in_batch then error(SHORT) end
+    r.tree:add(fields[form == 2 and "batch.count" or "skip.count"], r.tvb(start, r.at - start), UInt64.new(value))
+    local kind = r:left() > 0 and r:take(1):uint()
+    if form == 2 and kind == 0 then
+        records(r, sequence, true)
+    elseif form == 2 and kind == 1 then
+        r.tree:add(fields["batch.size"], UInt64.new(r:size()))
+        r:rest("batch.zstd")
+    elseif kind ~= 0 then
+        r.tree:add_proto_expert_info(unknown)
+    end
+    return value
+end
+
+function records(r, sequence, in_batch)
+    while r:left() > 0 do
+        local start, tag = r.at, r:varint()
+        local prefix, size = r.at - start, math.floor((tag or 0) / 2)
+        r.at = start
+        if not tag or prefix + size > r:left() then
+            if in_batch or size > MAX_RECORD then error(SHORT) end
+            return r:rest("fragment")
+        end
+        local record = r:nested("record", prefix + size)
+        record.tree:append_text(" " .. tostring(sequence))
+        record.tree:add(fields["record.sequence"], sequence):set_generated()
+        record.tree:add(fields["record.size"], record:take(prefix), UInt64.new(size))
+        if tag % 2 == 1 then
+            sequence = sequence + extended(record, sequence, in_batch)
+        else
+            record:rest("data")
+            sequence = sequence + 1
+        end
+    end
+end
+
+---Shows a datagram, adding the words for the Info column to summary as it goes.
+---@param r Reader
+---@param summary string[]
+local function datagram(r, summary)
+    local start = r.at
+    if r:take(2):uint() ~= MAGIC then error(SHORT) end
+    if r:field("version", 1):uint() ~= 1 then return r.tree:add_proto_expert_info(unknown) end
+    local kind, length = TYPES[r:field("type", 1):uint()], r:field("header_length", 1):uint()
+    local repair = has_bit(r:flags("repair"), 0)
+    local flags = r:field("flags", 2)
+    local sealed = has_bit(flags:uint(), 0)
+    r.tree:add(fields.sealed, flags, sealed)
+    r:field("secret_id", 2)
+    local offset = r:field("offset", 2):uint()
+    r:field("checksum", 4)
+    if kind == "Data" then
+        r:field("topic_hash", 8)
+    else
+        r:take(2)
+        r:address("addressee")
+    end
+    r:field(kind == "Data" and "stream" or "node", 16)
+    local number = r:field("number", 8):uint64()
+    r:time("time")
+    local sequence = r:field("sequence", 8):uint64()
+    if length < HEADER then error(SHORT) end
+    r:field("later_fields", start + length - r.at)
+
+    summary[1] = (repair and "Repair" or kind or "Unknown") .. (sealed and " (sealed)" or "")
+    if kind == "Data" then summary[2] = " " .. tostring(number) .. " sequence " .. tostring(sequence) end
+    if not kind or flags:uint() % 256 > 1 then
+        r.tree:add_proto_expert_info(unknown)
+    elseif sealed then
+        r:rest("ciphertext")
+    elseif kind == "Data" then
+        r:field("continuation", offset == NO_OFFSET and r:left() or offset)
+        records(r, sequence, false)
+    else
+        for _ = 1, r:take(1):uint() do r:address("origin") end
+        summary[2] = bodies[kind](r)
+        r:rest("later_fields")
+    end
+end
+
+---@param tvb Tvb
+---@param pinfo Pinfo
+---@param tree TreeItem
+---@param framed boolean whether a length comes first, as over TCP
+---@return integer bytes used
+local function dissect(tvb, pinfo, tree, framed)
+    local r, summary = reader(tvb, 0, tvb:len(), tree:add(seqcast, tvb())), {}
+    local ok, failure = pcall(function()
+        if framed then r:field("frame_length", 2) end
+        datagram(r, summary)
+    end)
+    if not ok and failure ~= SHORT then error(failure, 0) end
+    -- A capture's own length limit is no fault of the sender.
+    if not ok and tvb:len() == tvb:reported_len() then r.tree:add_proto_expert_info(malformed) end
+    pinfo.cols.protocol:set("seqcast")
+    pinfo.cols.info:set(table.concat(summary) .. (framed and "; " or ""))
+    if framed then pinfo.cols.info:fence() end
+    return tvb:len()
+end
+
+---@param tvb Tvb
+---@param at integer
+---@return boolean
+local function starts_datagram(tvb, at)
+    return tvb:reported_len() >= at + HEADER and tvb:len() >= at + 8 and tvb(at, 2):uint() == MAGIC and tvb(at + 4, 1):uint() >= HEADER
+end
+
+---@param tvb Tvb
+---@param pinfo Pinfo
+---@param tree TreeItem
+---@return integer bytes used
+function seqcast.dissector(tvb, pinfo, tree)
+    if pinfo.port_type ~= 2 then return dissect(tvb, pinfo, tree, false) end -- 2 is TCP
+    dissect_tcp_pdus(tvb, tree, 2,
+        function(bytes, _, at) return 2 + bytes(at, 2):uint() end,
+        function(frame, info, root) return dissect(frame, info, root, true) end)
+    return tvb:len()
+end
+
+-- Nodes choose their own ports, so traffic is recognised by its content.
+seqcast:register_heuristic("udp", function(tvb, pinfo, tree)
+    return starts_datagram(tvb, 0) and dissect(tvb, pinfo, tree, false) > 0
+end)
+seqcast:register_heuristic("tcp", function(tvb, pinfo, tree)
+    if not starts_datagram(tvb, 2) or tvb(0, 2):uint() < HEADER or tvb(0, 2):uint() > MAX_DATAGRAM then return false end
+    pinfo.conversation = seqcast
+    seqcast.dissector(tvb, pinfo, tree)
+    return true
+end)
+DissectorTable.get("udp.port"):add(7733, seqcast)
+DissectorTable.get("tcp.port"):add_for_decode_as(seqcast)
