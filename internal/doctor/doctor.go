@@ -38,8 +38,7 @@ type exam struct {
 	findings Findings
 	links    []multicast.Interface
 	watcher  *watch.Watcher
-	// view has the nodes that were there from the start of the probes to their end.
-	view watch.View
+	view     watch.View
 }
 
 // Run examines the host and the bus, which takes a few seconds. Its error is
@@ -75,7 +74,7 @@ func Run(ctx context.Context, c Config) (Findings, error) {
 	for _, p := range probes {
 		probing.Go(func() { p.run(ctx, e.watcher, e.Patience) })
 	}
-	limited, cancel := context.WithTimeout(ctx, e.Patience)
+	limited, cancel := within(ctx, e.Patience)
 	defer cancel()
 	for _, l := range groups {
 		l.start(limited, &probing)
@@ -87,7 +86,7 @@ func Run(ctx context.Context, c Config) (Findings, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	e.dropDeparted()
+	e.refresh()
 
 	e.checkReversePath()
 	e.checkJoins(groups)
@@ -103,10 +102,10 @@ func Run(ctx context.Context, c Config) (Findings, error) {
 
 // listen waits until every node has had time to report twice, and longer while none is heard.
 func (e *exam) listen(ctx context.Context) {
-	warm := time.Now().Add(watch.Warm)
-	repeat(ctx, e.Patience, func() {}, func() bool {
+	pause(ctx, watch.Warm)
+	repeat(ctx, e.Patience-watch.Warm, func() {}, func() bool {
 		v := e.watcher.View()
-		return time.Now().After(warm) && len(v.Nodes)+len(v.Strangers) > 0
+		return len(v.Nodes)+len(v.Strangers) > 0
 	})
 }
 
@@ -117,30 +116,15 @@ func (e *exam) call(ctx context.Context) {
 	})
 }
 
-// dropDeparted brings the view up to date, without what came or went during the probes.
-func (e *exam) dropDeparted() {
-	before := map[string]bool{}
+// refresh brings the view up to date. A node that came during the probes has
+// not been called for long enough to count as deaf.
+func (e *exam) refresh() {
+	called := map[string]bool{}
 	for _, n := range e.view.Nodes {
-		before[n.ID] = true
+		called[n.ID] = true
 	}
 	e.view = e.watcher.View()
-	e.view.Nodes = slices.DeleteFunc(e.view.Nodes, func(n watch.Node) bool { return !before[n.ID] })
-}
-
-// repeat tries ten times a second until done, and reports false if patience runs out first.
-func repeat(ctx context.Context, patience time.Duration, try func(), done func() bool) bool {
-	const every = 100 * time.Millisecond
-	// Counting the tries, not the time, lets a pause of this process pass for nobody's silence.
-	for range patience / every {
-		if done() {
-			return true
-		}
-		try()
-		select {
-		case <-time.After(every):
-		case <-ctx.Done():
-			return false
-		}
+	for i, n := range e.view.Nodes {
+		e.view.Nodes[i].Responsive = n.Responsive || !called[n.ID]
 	}
-	return done()
 }

@@ -80,7 +80,7 @@ func (p *probe) run(ctx context.Context, w *watch.Watcher, patience time.Duratio
 	dialled := make(chan struct{})
 	go func() {
 		defer close(dialled)
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := within(ctx, patience)
 		defer cancel()
 		conn, err := w.Dial(ctx, p.to)
 		const windowsRefused = syscall.Errno(10061)
@@ -92,7 +92,7 @@ func (p *probe) run(ctx context.Context, w *watch.Watcher, patience time.Duratio
 	p.udp = repeat(ctx, patience, func() { w.Knock(p.to, 0); small++ }, func() bool { return w.Answers(p.to) > 0 })
 	if p.udp && p.size > 0 {
 		// Answers look alike, so only one more than the small knocks proves a large one.
-		p.large = repeat(ctx, patience+time.Duration(small)*100*time.Millisecond, func() { w.Knock(p.to, p.size) }, func() bool { return w.Answers(p.to) > small })
+		p.large = repeat(ctx, patience+time.Duration(small)*tryEvery, func() { w.Knock(p.to, p.size) }, func() bool { return w.Answers(p.to) > small })
 	}
 	<-dialled
 }

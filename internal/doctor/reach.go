@@ -163,7 +163,7 @@ func (e *exam) checkUnicast(probes []*probe) {
 			append(fix, "iptables -I INPUT -p tcp --dport "+ports+" -j ACCEPT  # there")...)
 	}
 	if tried > 0 {
-		e.pass(CheckUnicast, "UDP and TCP reach the "+watch.Plural(tried, "repair port")+" of the publishers and loggers")
+		e.pass(CheckUnicast, "UDP and TCP reach every publisher and logger, on "+watch.Plural(tried, "repair port"))
 	}
 }
 
