@@ -129,7 +129,7 @@ func requireAccounted(t testing.TB, lines []jsonLine, count int) (gaps []jsonLin
 			continue
 		}
 		require.Equal(t, next, line.Seq)
-		require.Equal(t, fmt.Sprint("message ", next), line.Data)
+		require.Equal(t, fmt.Sprint("message ", next), strings.TrimRight(line.Data, " "))
 		next++
 	}
 	require.Equal(t, count+1, next)
@@ -201,20 +201,21 @@ func TestExchangeFeedReachesThreeSubscribersThroughLoss(t *testing.T) {
 
 func TestDataBeyondRepairIsAnExactGapAndStatus3(t *testing.T) {
 	t.Parallel()
-	const total = 30_000
+	const total = 130
 	lan := testnet.New(t, testnet.Config{})
 	source, away := lan.Host("pub"), lan.Host("away")
 	sub := listen(t, away, "sub", "t", "--format", "json", "--until-end")
 	counted := listen(t, away, "sub", "t", "--count", fmt.Sprint(total))
-	pub, input := startPiped(t, source, "pub", "t", "--window", "64KiB", "--rate", "100000")
+	pub, input := startPiped(t, source, "pub", "t", "--window", "64KiB")
 	witness := listen(t, source, "sub", "t", "--from", "start")
 	typeInto(t, input, numberedLines(1, 100))
 	sub.awaitStdout(`"message 100"`)
 	counted.awaitStdout("message 100\n")
 
 	cut := away.Cut()
-	typeInto(t, input, numberedLines(101, total-1))
-	witness.awaitStdout(fmt.Sprintf("message %d\n", total-1))
+	// Few and large, so that the window is passed long before the stream seems abandoned.
+	typeInto(t, input, strings.ReplaceAll(numberedLines(101, total-1), "\n", strings.Repeat(" ", 8<<10)+"\n"))
+	witness.awaitStdout(fmt.Sprintf("message %d ", total-1))
 	cut.Remove()
 	typeInto(t, input, numberedLines(total, total))
 	counted.exits(3)
