@@ -62,7 +62,7 @@ func AppendPrefix[K string | []byte](b []byte, key K, headers []transport.Header
 		if len(key) == 0 {
 			return binary.AppendUvarint(b, uint64(dataSize)<<1)
 		}
-		form := len(key)<<2 | formKey
+		form := len(key)<<2 + formKey
 		b = binary.AppendUvarint(b, uint64(varintSize(form)+len(key)+dataSize)<<1|1)
 		return append(binary.AppendUvarint(b, uint64(form)), key...)
 	}
@@ -88,7 +88,7 @@ func AppendMessage(b []byte, key string, data []byte) []byte {
 	case len(key) == 0 && size < 64:
 		b = append(b, byte(size<<1))
 	case len(key) > 0 && len(key) < 32 && size < 63:
-		b = append(append(b, byte((size+1)<<1|1), byte(len(key)<<2|formKey)), key...)
+		b = append(append(b, byte((size+1)<<1|1), byte(len(key)<<2+formKey)), key...)
 	default:
 		b = AppendPrefix(b, key, nil, len(data))
 	}
