@@ -36,7 +36,8 @@ func lead(s *recv.Stream) time.Duration {
 // compareClocks takes an anchor from a logger's Hello or from a status.
 func (u *Subscription) compareClocks(now wire.Time, in *presence.Input) {
 	hello, isHello := in.Body.(*wire.Hello)
-	if !(isHello && hello.Role == wire.RoleLogger || in.Header.Type == wire.TypeStatus) || u.ep.Groggy(now) {
+	fromLogger := isHello && hello.Role == wire.RoleLogger
+	if !fromLogger && in.Header.Type != wire.TypeStatus || u.ep.Groggy(now) {
 		return
 	}
 	c, a := u.Cursor, anchor{in.Header.Sender(), in.Header.Time.Sub(now)}

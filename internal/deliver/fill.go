@@ -46,7 +46,7 @@ type item struct {
 // and gives it the next items of one stream. It reports whether there are any.
 func (u *Subscription) Fill(now wire.Time, r *Reader) (bool, error) {
 	u.takeBack(now, r)
-	if u.reorder {
+	if u.reorder && u.mayOrder(now) {
 		u.order(now)
 	}
 	if !u.behind && u.Recv.Fetching() {

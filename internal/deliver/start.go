@@ -10,8 +10,13 @@ import (
 	"github.com/seqcast/seqcast/transport"
 )
 
-// revivedWithin is how recently a publisher must have been heard for its abandoned stream to be taken up again.
-const revivedWithin = 3 * time.Second
+const (
+	// revivedWithin is how recently a publisher must have been heard for its abandoned stream to be taken up again.
+	revivedWithin = 3 * time.Second
+	// Beyond manyStreams, a busy subscription orders them once in orderShare for each.
+	manyStreams = 1024
+	orderShare  = 4 * time.Microsecond
+)
 
 // wants reports whether the stream has, or may come to have, anything for this subscription.
 func (u *Subscription) wants(now wire.Time, s *recv.Stream) bool {
@@ -106,11 +111,16 @@ func (u *Subscription) place(now wire.Time) {
 	}
 }
 
+// mayOrder keeps order, which looks at every stream, from crowding out delivery when there are very many.
+func (u *Subscription) mayOrder(now wire.Time) bool {
+	return len(u.streams) <= manyStreams || now >= u.orderAt || !u.Ready()
+}
+
 // order works out which streams must wait. A stream waits for its predecessor,
 // and for any on its topic that was over before it began, so that successive
 // runs of a publisher are read one after the other.
 func (u *Subscription) order(now wire.Time) {
-	u.reorder, u.waiting = false, 0
+	u.reorder, u.waiting, u.orderAt = false, 0, now.Add(time.Duration(len(u.streams))*orderShare)
 	follows := func(f *stream) bool {
 		return f.Predecessor != transport.StreamID{} && (u.Recv.Find(f.Predecessor) != nil || u.Recv.Seeking(f.Predecessor))
 	}

@@ -33,7 +33,7 @@ type stream struct {
 	marked wire.Number // the last mark handed over
 	handed transport.Sequence
 
-	queue                    int
+	index, queue             int
 	queued, dropped          bool
 	begun, stale, over       bool // what the reader has been told
 	cleared, flowing, closed bool // its turn has come; data has been handed over; so has its end

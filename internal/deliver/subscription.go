@@ -44,12 +44,13 @@ type Subscription struct {
 
 	ep      *presence.Endpoint
 	pool    pool
-	streams []*stream    // in the order met
+	streams []*stream    // each at its index
 	ready   [2][]*stream // urgent, then the rest
 	fresh   []*stream    // not yet given a start
 	open    bool         // the start is settled, so streams may be placed
 	reorder bool         // who waits for whom must be worked out again
 	waiting int          // streams that wait for another
+	orderAt wire.Time
 	behind  bool
 	failure error
 	delays  Delays
@@ -95,7 +96,7 @@ func (u *Subscription) Tick(now wire.Time) wire.Time {
 		u.place(now)
 		due = now
 	}
-	if u.reorder || u.waiting > 0 && u.soughtInVain() {
+	if u.mayOrder(now) && (u.reorder || u.waiting > 0 && u.soughtInVain()) {
 		u.order(now)
 		due = now
 	}
@@ -107,7 +108,7 @@ func (u *Subscription) Offer(now wire.Time, s *recv.Stream) recv.Follower {
 	if !u.ep.Topics.Reads(s.Topic) || (u.open || u.Position.Sequence == 0) && !u.wants(now, s) {
 		return nil
 	}
-	f := &stream{u: u, Stream: s, queue: 1}
+	f := &stream{u: u, Stream: s, queue: 1, index: len(u.streams)}
 	if u.Urgent.Match(s.Topic) {
 		f.queue = 0
 	}
@@ -122,7 +123,10 @@ func (u *Subscription) drop(f *stream) {
 	u.Recv.Remove(f.Stream)
 	f.release()
 	f.dropped, u.reorder = true, true
-	u.streams = slices.DeleteFunc(u.streams, func(other *stream) bool { return other == f })
+	last := len(u.streams) - 1
+	u.streams[last].index = f.index
+	u.streams[f.index], u.streams[last] = u.streams[last], nil
+	u.streams = u.streams[:last]
 }
 
 // caughtUp reports whether all that has been heard of has been handed over.

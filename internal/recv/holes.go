@@ -15,7 +15,7 @@ const (
 	// privateAfter tries, a multicast repair has evidently not reached this node.
 	privateAfter = 3
 	minBurst     = 16
-	// lastResortWait is how much longer than the others a journal that has not named a stream is asked for it.
+	// lastResortWait is how long a journal that has not named a stream is asked for it.
 	lastResortWait = 2 * time.Second
 	// notYetWait is how long a repairer that expects a datagram is given to pass it on.
 	notYetWait = 5 * time.Millisecond
@@ -170,17 +170,19 @@ func (p *pass) verdict(h *nak.Hole[wire.Number], open []*repairer) (cause transp
 	for _, source := range open {
 		silent = silent && source.silentFor(p.now, patience)
 	}
-	return transport.CauseUnanswered, h.Tries >= triesEach*max(len(open), 1) && (silent || waited >= patience)
+	// While other repairs keep coming, the repairers are slow rather than gone.
+	stuck := waited >= patience && p.now.Sub(p.s.mended) >= patience || waited >= longPatience
+	return transport.CauseUnanswered, h.Tries >= triesEach*max(len(open), 1) && (silent || stuck)
 }
 
 // lastResort lists the journals on the stream's topic that have yet to be
 // asked. One may hold the stream with no word of it having come here.
 func (p *pass) lastResort(h *nak.Hole[wire.Number], cause transport.Cause, into []*repairer) []*repairer {
-	if cause == transport.CauseDeadline || p.s.NoLog || h.Tries > 0 && p.now.Sub(h.Asked) >= patience+lastResortWait {
+	if cause == transport.CauseDeadline || p.s.NoLog || h.Tries > 0 && p.now.Sub(h.Asked) >= longPatience+lastResortWait {
 		return nil
 	}
 	for _, j := range p.ranked {
-		if j.logger.Journal && !j.covers(p.s) && h.Refused&j.bit() == 0 && j.logger.Present(p.now) && j.logger.Topics.Match(p.s.Topic) {
+		if j.logger.Journal && !j.covers(p.s) && h.Refused&j.bit() == 0 && j.logger.Present(p.now) && !j.silentFor(p.now, lastResortWait) && j.logger.Topics.Match(p.s.Topic) {
 			into = append(into, j)
 		}
 	}

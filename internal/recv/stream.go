@@ -40,6 +40,7 @@ type Stream struct {
 	skew      time.Duration // the publisher's clock less ours
 	heard     wire.Time     // on its group
 	grew      wire.Time     // when Last did
+	mended    wire.Time     // when a repair last filled a hole
 	joined    netip.AddrPort
 	tolerance time.Duration
 	nets      [presence.MaxNets]progress
@@ -151,7 +152,9 @@ func (r *Receiver) arrive(now wire.Time, s *Stream, in *presence.Input, reordere
 		r.ep.Counts.OverLimit++
 		return
 	}
-	r.Counts.Datagrams++
+	if r.Counts.Datagrams++; h.Repair {
+		s.mended = now
+	}
 	switch {
 	case in.From.Via == presence.ViaTCP:
 		r.Counts.Fetched++

@@ -2,8 +2,10 @@ package sim
 
 import (
 	"encoding/binary"
+	"fmt"
 	"net/netip"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -86,7 +88,8 @@ func (f *forger) forge(input []byte, targets []*node) []byte {
 	return input[end:]
 }
 
-func addForgeries(f *testing.F) {
+// forgeries returns inputs that reach every handler.
+func forgeries() (inputs [][]byte) {
 	control := func(via presence.Via, body wire.Body) []byte {
 		return forgery(wire.Header{Type: body.Type()}, via, body.Append(nil))
 	}
@@ -126,46 +129,64 @@ func addForgeries(f *testing.F) {
 		} {
 			input = append(input, b...)
 		}
-		f.Add(input)
+		inputs = append(inputs, input)
 	}
+	return inputs
 }
 
 func FuzzMachines(f *testing.F) {
-	addForgeries(f)
-	f.Fuzz(func(t *testing.T, input []byte) {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		script(t, func(w *world) {
-			w.mild = true
-			l, p, u := w.startLogger(), w.startPublisher(roomyWindow), w.startSubscriber(reading{})
-			targets := []*node{l.node, p.node, u.node}
-			healthy := p.feed("md.a", 2)
-			x := &forger{node: w.spawn(w.addHost("forger")).open("forger", wire.RoleSubscriber, false, nil), cookies: map[netip.AddrPort]wire.Cookie{}, healthy: healthy.Stream}
-			x.machine, x.server = x, p.sender.Server
-			for _, to := range targets {
-				x.ep.Send(x.clock(), presence.Addr{At: to.ep.Addrs[0]}, &wire.Nak{})
-			}
-			w.run(300 * ms)
-			w.drop = func(_, _ *node, h *wire.Header) bool { return h.Type == wire.TypeData && !h.Repair && h.Number%3 == 0 }
-			for i := 0; i < maxForgeries && len(input) >= forgeryHead; i++ {
-				input = x.forge(input, targets)
-				p.feed("md.a", 2)
-			}
-			w.run(time.Second)
-			assert.Equal(t, healthy.next(), u.tracks[healthy.stream].next, "the subscriber is stalled")
-			assert.Equal(t, wire.Set{{First: 1, Last: wire.Number(len(healthy.datagrams))}}, l.holds(healthy.stream), "the logger is stalled")
+	for _, input := range forgeries() {
+		f.Add(input)
+	}
+	f.Fuzz(withstand)
+}
 
-			// What the logger has taken in must not spoil its catalogue for others, even after a restart.
-			p.close()
-			w.run(linger)
-			for range 2 {
-				late := w.startSubscriber(reading{at: 1})
-				w.run(30 * time.Second)
-				assert.Equal(t, healthy.next(), late.tracks[healthy.stream].next, "the replay is stalled")
-				w.restart(0, l, true)
-			}
-		})
-		runtime.ReadMemStats(&after)
-		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20))
+func TestMangledForgeriesDoNoHarm(t *testing.T) {
+	inputs := forgeries()
+	for seed := range uint64(40) {
+		w := newWorld(seed)
+		input := slices.Clone(pick(w, inputs...))
+		for range 12 {
+			input[w.rand.IntN(len(input))] = pick(w, 0, 1, 0x3F, 0xFF, byte(w.rand.Uint32()))
+		}
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { withstand(t, input) })
+	}
+}
+
+// withstand feeds an input to all three machines, beside a healthy stream that needs repairs.
+func withstand(t *testing.T, input []byte) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	script(t, func(w *world) {
+		w.mild = true
+		l, p, u := w.startLogger(), w.startPublisher(roomyWindow), w.startSubscriber(reading{})
+		targets := []*node{l.node, p.node, u.node}
+		healthy := p.feed("md.a", 2)
+		x := &forger{node: w.spawn(w.addHost("forger")).open("forger", wire.RoleSubscriber, false, nil), cookies: map[netip.AddrPort]wire.Cookie{}, healthy: healthy.Stream}
+		x.machine, x.server = x, p.sender.Server
+		for _, to := range targets {
+			x.ep.Send(x.clock(), presence.Addr{At: to.ep.Addrs[0]}, &wire.Nak{})
+		}
+		w.run(300 * ms)
+		w.drop = func(_, _ *node, h *wire.Header) bool { return h.Type == wire.TypeData && !h.Repair && h.Number%3 == 0 }
+		for i := 0; i < maxForgeries && len(input) >= forgeryHead; i++ {
+			input = x.forge(input, targets)
+			p.feed("md.a", 2)
+		}
+		w.run(time.Second)
+		assert.Equal(t, healthy.next(), u.tracks[healthy.stream].next, "the subscriber is stalled")
+		assert.Equal(t, wire.Set{{First: 1, Last: wire.Number(len(healthy.datagrams))}}, l.holds(healthy.stream), "the logger is stalled")
+
+		// What the logger has taken in must not spoil its catalogue for others, even after a restart.
+		p.close()
+		w.run(linger)
+		for range 2 {
+			late := w.startSubscriber(reading{at: 1})
+			w.run(30 * time.Second)
+			assert.Equal(t, healthy.next(), late.tracks[healthy.stream].next, "the replay is stalled")
+			w.restart(0, l, true)
+		}
 	})
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20))
 }

@@ -174,3 +174,17 @@ func TestALoggerLearnsTheFirstSequenceFromTheFirstDatagram(t *testing.T) {
 		assert.Equal(t, a.first, l.recorder.Store.Streams()[0].Status.First)
 	})
 }
+
+func TestAHoleIsNotGivenUpWhileOtherRepairsKeepComing(t *testing.T) {
+	script(t, func(w *world) {
+		p, u := w.startPublisher(roomyWindow), w.startSubscriber(reading{})
+		p.feed("md.a", 1)
+		// As from an overloaded repairer, one repair gets through each second, and the oldest last.
+		w.drop = func(_, to *node, h *wire.Header) bool {
+			return to == u.node && h.Type == wire.TypeData && h.Number+wire.Number(w.now/time.Second) <= 12
+		}
+		p.feed("md.a", 12)
+		w.run(15 * time.Second)
+		assert.Equal(t, 13, w.Messages)
+	})
+}
