@@ -53,7 +53,7 @@ func datagram(id transport.StreamID, n wire.Number) (wire.Header, []byte) {
 func status(id transport.StreamID, last wire.Number, ended bool) wire.Status {
 	return wire.Status{
 		Descriptor: wire.Descriptor{Stream: id, Topic: "md.test", Group: netip.MustParseAddrPort("239.192.0.1:7000")},
-		Last:       last, Mark: wire.Mark{Next: 1}, Ended: ended,
+		First:      1, Last: last, Mark: wire.Mark{Next: 1}, Ended: ended,
 	}
 }
 
