@@ -1,0 +1,90 @@
+package main
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+var testStream = transport.StreamID{15: 1}
+
+func got(who string, first, last transport.Sequence) (records []record) {
+	for n := first; n <= last; n++ {
+		m := content(transport.Position{Stream: testStream, Sequence: n})
+		r := delivery(&m)
+		r.From = who
+		records = append(records, r)
+	}
+	return records
+}
+
+func lost(who string, first, last transport.Sequence) []record {
+	return []record{{Kind: gap, From: who, Stream: testStream, First: first, Last: last}}
+}
+
+func news(k kind, who string) []record { return []record{{Kind: k, From: who}} }
+
+// audit enters the steps after 100 messages were sent, of which 90 are safe.
+func audit(reader role, steps [][]record) error {
+	readers := []spec{{Name: "a", Role: reader}}
+	if reader == shareRole {
+		readers = append(readers, spec{Name: "b", Role: reader})
+	}
+	l := newLedger(readers)
+	sent := record{Kind: sending, From: "pub", Stream: testStream, Last: 100, Safe: 90}
+	for _, r := range append([]record{sent}, slices.Concat(steps...)...) {
+		if err := l.enter(r); err != nil {
+			return err
+		}
+	}
+	return l.owed()
+}
+
+func TestLedgerAllowsOnlyWhatIsPromised(t *testing.T) {
+	type steps = [][]record
+	kill, crash, commit := news(exited, "pub"), news(exited, "a"), news(committed, "a")
+	closed := []record{{Kind: ended, From: "pub", Stream: testStream, Last: 100, Safe: 100}, kill[0]}
+	m := content(transport.Position{Stream: testStream, Sequence: 1})
+	m.Data[3] ^= 1
+	damaged := delivery(&m)
+	damaged.From = "a"
+
+	for _, c := range []struct {
+		name   string
+		reader role
+		steps  steps
+		want   string
+	}{
+		{"everything once", plainRole, steps{got("a", 1, 100), closed}, ""},
+		{"nothing at all", plainRole, steps{closed}, "never got message 1 "},
+		{"the last one missing", plainRole, steps{got("a", 1, 99), closed}, "never got message 100"},
+		{"one skipped", plainRole, steps{got("a", 1, 5), got("a", 7, 100)}, "6 was due"},
+		{"one repeated", plainRole, steps{got("a", 1, 5), got("a", 5, 100)}, "6 was due"},
+		{"one damaged", plainRole, steps{{damaged}}, "content is wrong"},
+		{"one invented", plainRole, steps{got("a", 1, 101)}, "never published"},
+		{"a gap in a live stream", plainRole, steps{got("a", 1, 94), lost("a", 95, 96)}, "may be lost"},
+		{"a gap in what was safe", plainRole, steps{got("a", 1, 89), kill, lost("a", 90, 96)}, "may be lost"},
+		{"gaps after what was safe", plainRole, steps{got("a", 1, 90), kill, lost("a", 91, 92), got("a", 93, 95), lost("a", 96, 0)}, ""},
+		{"a tail that hides what was safe", plainRole, steps{got("a", 1, 89), kill, lost("a", 90, 0)}, "never got message 90"},
+		{"a death not reported", plainRole, steps{got("a", 1, 95), kill}, "never told"},
+		{"a closed stream abandoned", plainRole, steps{got("a", 1, 100), closed, lost("a", 101, 0)}, "not killed"},
+		{"a tail while cut off", plainRole, steps{got("a", 1, 5), news(cutOff, "a"), lost("a", 6, 0), got("a", 6, 100)}, ""},
+		{"a repeat after the cursor", durableRole, steps{got("a", 1, 5), commit, got("a", 6, 9), crash, commit, crash, got("a", 6, 100)}, ""},
+		{"a repeat before the cursor", durableRole, steps{got("a", 1, 5), commit, crash, got("a", 5, 100)}, "cursor after 5"},
+		{"a skip across a crash", durableRole, steps{got("a", 1, 5), crash, got("a", 7, 100)}, "read up to 5"},
+		{"a hand-over with repeats", shareRole, steps{got("a", 1, 70), crash, got("b", 50, 100)}, ""},
+		{"a hand-over that skips", shareRole, steps{got("a", 1, 70), got("b", 72, 100)}, "never got message 71"},
+		{"a key out of order", shareRole, steps{got("a", 2, 64), got("b", 65, 65)}, "no member has had 1,"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if err := audit(c.reader, c.steps); c.want == "" {
+				require.NoError(t, err)
+			} else {
+				require.ErrorContains(t, err, c.want)
+			}
+		})
+	}
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/seqcast/seqcast/testnet"
+)
+
+const workerVariable = "SEQCAST_SOAK_WORKER"
+
+type role string
+
+const (
+	loggerRole    role = "logger"
+	publisherRole role = "publisher"
+	plainRole     role = "plain"
+	durableRole   role = "durable"
+	shareRole     role = "share"
+)
+
+// spec tells a process what to be.
+type spec struct {
+	Name    string
+	Role    role
+	Topic   string
+	Journal bool // and Stable
+	// Only a mortal is killed or restarted, so that a leak in the others has time to show.
+	Mortal bool
+
+	Dir, Interface, Secret string
+}
+
+// cast is in the order of starting: publishers last, so that every reader is owed everything.
+var cast = []spec{
+	{Name: "logger-1", Role: loggerRole},
+	{Name: "logger-2", Role: loggerRole, Mortal: true},
+	{Name: "logger-3", Role: loggerRole, Mortal: true},
+	{Name: "plain-1", Role: plainRole},
+	{Name: "plain-2", Role: plainRole},
+	{Name: "durable-1", Role: durableRole, Mortal: true},
+	{Name: "share-1", Role: shareRole},
+	{Name: "share-2", Role: shareRole, Mortal: true},
+	{Name: "share-3", Role: shareRole, Mortal: true},
+	{Name: "publisher-1", Role: publisherRole, Topic: "soak.a"},
+	{Name: "publisher-2", Role: publisherRole, Topic: "soak.a", Mortal: true},
+	{Name: "journalled-1", Role: publisherRole, Topic: "soak.b", Journal: true},
+	{Name: "journalled-2", Role: publisherRole, Topic: "soak.c", Journal: true, Mortal: true},
+}
+
+// member is a host and its process. One goroutine at a time starts and ends it.
+type member struct {
+	spec
+	soak  *soak
+	host  *testnet.Host
+	ready chan struct{}
+
+	process  *testnet.Process
+	gone     chan struct{}
+	expected atomic.Bool // its exit was asked for
+}
+
+func (m *member) start() error {
+	encoded, err := json.Marshal(m.spec)
+	if err != nil {
+		return err
+	}
+	output, err := os.OpenFile(m.Dir+".log", os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	cmd := exec.Command("/proc/self/exe")
+	cmd.Env = append(os.Environ(), workerVariable+"="+string(encoded))
+	cmd.Stdout, cmd.Stderr = m.soak.pipe, output
+	m.expected.Store(false)
+	process, gone := m.host.Start(cmd), make(chan struct{})
+	m.process, m.gone = process, gone
+	go func() {
+		defer close(gone)
+		if err := process.Wait(); !m.expected.Load() {
+			m.soak.fail(fmt.Errorf("%s exited by itself (%v); see %s.log", m.Name, cmd.ProcessState, m.Dir))
+		} else if err != nil && cmd.ProcessState.Exited() {
+			m.soak.fail(fmt.Errorf("%s did not stop cleanly: %w; see %s.log", m.Name, err, m.Dir))
+		}
+		m.soak.tell(exited, m)
+	}()
+	return m.await(m.ready, "start")
+}
+
+func (m *member) end(signal syscall.Signal) error {
+	m.expected.Store(true)
+	if err := m.process.Signal(signal); err != nil {
+		return fmt.Errorf("%s: %w", m.Name, err)
+	}
+	return m.await(m.gone, "stop")
+}
+
+func (m *member) await(done <-chan struct{}, what string) error {
+	select {
+	case <-done:
+		return nil
+	case <-m.soak.ctx.Done():
+		return m.soak.ctx.Err()
+	case <-time.After(patience):
+		_ = m.process.Signal(syscall.SIGQUIT) // It may have exited.
+		m.soak.sleep(time.Second)
+		return fmt.Errorf("%s did not %s in %v; its stacks are in %s.log", m.Name, what, patience, m.Dir)
+	}
+}

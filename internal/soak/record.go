@@ -1,0 +1,67 @@
+package main
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/seqcast/seqcast/transport"
+)
+
+// record is one JSON line on the pipe that all processes share. Writes are
+// atomic, so the checker reads them whole and in the order of cause and effect.
+type record struct {
+	Kind    kind
+	From    string
+	Stream  transport.StreamID `json:",omitzero"`
+	First   transport.Sequence `json:",omitzero"`
+	Last    transport.Sequence `json:",omitzero"`
+	Safe    transport.Sequence `json:",omitzero"`
+	Cause   transport.Cause    `json:",omitzero"`
+	Damaged bool               `json:",omitzero"`
+	Usage   usage              `json:",omitzero"`
+}
+
+type kind string
+
+const (
+	ready   kind = "ready"
+	sampled kind = "sampled"
+
+	// From publishers.
+	sending kind = "sending" // about to send up to Last; up to Safe must survive a kill
+	ended   kind = "ended"   // closed after Last
+
+	// From subscribers.
+	message   kind = "message" // First was delivered
+	gap       kind = "gap"
+	committed kind = "committed" // a cursor after all of the above is stored
+
+	// From the soak itself, about the member in From.
+	exited    kind = "exited"
+	cutOff    kind = "cut off"
+	connected kind = "connected"
+)
+
+const keys = 64
+
+// content returns the one message that belongs at a position. About one in 200 spans many datagrams.
+func content(p transport.Position) transport.Message {
+	random := rand.New(rand.NewPCG(binary.BigEndian.Uint64(p.Stream[8:]), uint64(p.Sequence)))
+	size := 8 + random.IntN(400)
+	if random.IntN(200) == 0 {
+		size = 2000 + random.IntN(18000)
+	}
+	data := make([]byte, 0, size+8)
+	for len(data) < size {
+		data = binary.BigEndian.AppendUint64(data, random.Uint64())
+	}
+	return transport.Message{Key: fmt.Appendf(nil, "k%d", p.Sequence%keys), Data: data[:size], Position: p}
+}
+
+func delivery(m *transport.Message) record {
+	want := content(m.Position)
+	intact := bytes.Equal(m.Key, want.Key) && bytes.Equal(m.Data, want.Data) && len(m.Headers) == 0
+	return record{Kind: message, Stream: m.Stream, First: m.Sequence, Damaged: !intact}
+}

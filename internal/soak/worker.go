@@ -1,0 +1,242 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/seqcast/seqcast/logger"
+	"github.com/seqcast/seqcast/publisher"
+	"github.com/seqcast/seqcast/share"
+	"github.com/seqcast/seqcast/subscriber"
+	"github.com/seqcast/seqcast/transport"
+)
+
+const (
+	// The memory limits are small, so that they are reached early and replays come from disk.
+	memoryBytes = 1 << 20
+	// A log and a journal each hold about 80 s, five times the longest fault.
+	logBytes     = 16 << 20
+	journalBytes = 4 << 20
+
+	burstEvery = 50 * time.Millisecond
+	storeEvery = 200 * time.Millisecond
+	// safeAt loggers keep a message within reach, as only one is disturbed at a time.
+	safeAt = 2
+	// maxTold records fit the 4,096 bytes that a pipe takes in one piece.
+	maxTold = 16
+)
+
+// worker is a member's own process.
+type worker struct {
+	spec
+	network transport.Network
+}
+
+func work(encoded string) error {
+	log.SetFlags(log.Ltime | log.Lmicroseconds)
+	var w worker
+	if err := json.Unmarshal([]byte(encoded), &w.spec); err != nil {
+		return err
+	}
+	secret, err := transport.ParseSecret(w.Secret)
+	if err != nil {
+		return err
+	}
+	w.network = transport.Network{Interfaces: []string{w.Interface}, Secrets: []transport.Secret{secret}, Name: w.Name}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	switch w.Role {
+	case loggerRole:
+		return w.record(ctx)
+	case publisherRole:
+		return w.publish(ctx)
+	case shareRole:
+		return w.share(ctx)
+	default:
+		return w.subscribe(ctx)
+	}
+}
+
+// tell writes at most maxTold records at once.
+func (w *worker) tell(records ...record) {
+	var lines bytes.Buffer
+	for _, r := range records {
+		r.From = w.Name
+		if err := json.NewEncoder(&lines).Encode(r); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if _, err := lines.WriteTo(os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// begin reports the worker ready, and samples it from then on. Its log gets the node's counters.
+func begin[Stats any](w *worker, stats func() Stats) {
+	w.tell(record{Kind: ready})
+	go func() {
+		for range time.Tick(sampleEvery) {
+			u, err := measure(w.Dir)
+			if err != nil {
+				log.Fatal(err)
+			}
+			w.tell(record{Kind: sampled, Usage: u})
+			log.Printf("usage %v %+v", u, stats())
+		}
+	}()
+}
+
+func (w *worker) record(ctx context.Context) error {
+	l, err := logger.Open(logger.Config{Network: w.network, Dir: w.Dir, MaxBytes: logBytes, Memory: memoryBytes})
+	if err != nil {
+		return err
+	}
+	begin(w, l.Stats)
+	<-ctx.Done()
+	return l.Close()
+}
+
+func (w *worker) publish(ctx context.Context) error {
+	c := publisher.Config{Network: w.network, Window: memoryBytes}
+	if w.Journal {
+		c.Journal, c.JournalBytes, c.Stable = w.Dir, journalBytes, safeAt
+	}
+	p, err := publisher.Open(c)
+	if err != nil {
+		return err
+	}
+	topic, err := p.Topic(w.Topic)
+	if err != nil {
+		return err
+	}
+	begin(w, p.Stats)
+	for tick := time.Tick(burstEvery); ctx.Err() == nil; <-tick {
+		if err := w.burst(topic); err != nil {
+			return err
+		}
+	}
+	wait, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	last := topic.Last()
+	if err := errors.Join(topic.WaitStable(wait, last, safeAt), p.Close()); err != nil {
+		return err
+	}
+	w.tell(record{Kind: ended, Stream: last.Stream, Last: last.Sequence, Safe: last.Sequence})
+	return nil
+}
+
+// burst sends a few messages, singly or as a batch.
+func (w *worker) burst(topic *publisher.Topic) error {
+	at, safe := topic.Last(), topic.Stable(safeAt)
+	if w.Journal {
+		safe = topic.Stable(0)
+	}
+	messages := make([]transport.Message, 1+rand.IntN(13))
+	for i := range messages {
+		at.Sequence++
+		messages[i] = content(at)
+	}
+	w.tell(record{Kind: sending, Stream: at.Stream, Last: at.Sequence, Safe: safe.Sequence})
+	if rand.IntN(4) == 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		_, err := topic.Send(ctx, messages...)
+		return err
+	}
+	for _, m := range messages {
+		if err := topic.Publish(string(m.Key), m.Data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *worker) subscription() subscriber.Config {
+	return subscriber.Config{
+		Network: w.network, Topics: []string{"soak.*"}, Memory: memoryBytes,
+		OnEvent: func(e subscriber.Event) { log.Printf("event %+v", e) },
+	}
+}
+
+func (w *worker) subscribe(ctx context.Context) (err error) {
+	c, path := w.subscription(), filepath.Join(w.Dir, "cursor")
+	if c.Cursor, err = os.ReadFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	s, err := subscriber.Open(c)
+	if err != nil {
+		return err
+	}
+	var stored time.Time
+	store := func() error {
+		if w.Role != durableRole || ctx.Err() == nil && time.Since(stored) < storeEvery {
+			return nil
+		}
+		stored = time.Now()
+		if err := os.WriteFile(path+".new", s.Cursor(), 0o600); err != nil {
+			return err
+		}
+		if err := os.Rename(path+".new", path); err != nil {
+			return err
+		}
+		w.tell(record{Kind: committed})
+		return nil
+	}
+	if err := store(); err != nil {
+		return err
+	}
+	begin(w, s.Stats)
+	return errors.Join(w.consume(ctx, s, store), s.Close())
+}
+
+func (w *worker) share(ctx context.Context) error {
+	m, err := share.Join(share.Config{Name: "soak", Subscriber: w.subscription()})
+	if err != nil {
+		return err
+	}
+	begin(w, m.Stats)
+	return errors.Join(w.consume(ctx, m, m.Commit), m.Close())
+}
+
+type receiver interface {
+	Receive(context.Context, *transport.Message) error
+	TryReceive(*transport.Message) (bool, error)
+}
+
+// consume reports all that it receives. It commits when nothing is ready, and at the end.
+func (w *worker) consume(ctx context.Context, from receiver, commit func() error) error {
+	var m transport.Message
+	var got []record
+	for ctx.Err() == nil {
+		ok, err := from.TryReceive(&m)
+		if !ok || len(got) == maxTold {
+			w.tell(got...)
+			got = got[:0]
+		}
+		if err == nil && !ok {
+			if err = commit(); err == nil {
+				err = from.Receive(ctx, &m)
+			}
+		}
+		if lost, ok := errors.AsType[*transport.GapError](err); ok {
+			log.Print(lost)
+			got = append(got, record{Kind: gap, Stream: lost.Stream, First: lost.First, Last: lost.Last, Cause: lost.Cause})
+		} else if err == nil {
+			got = append(got, delivery(&m))
+		} else if !errors.Is(err, context.Canceled) {
+			return err
+		}
+	}
+	w.tell(got...)
+	return commit()
+}
