@@ -113,7 +113,7 @@ func TestFeedSurvivesLossOnBothLinesAndThenTheCutOfOne(t *testing.T) {
 	rig.Expect(t, sub, count+1, 2*count, size)
 	stop()
 	require.NoError(t, <-result)
-	assert.NotZero(t, in.Stats().Recovered)
+	assert.NotZero(t, in.Stats().Repaired)
 }
 
 func TestRequestsBeyondMemoryAreServedFromTheLoggers(t *testing.T) {

@@ -66,8 +66,8 @@ type InStats struct {
 	Packets [2]uint64
 	// Heartbeats and Duplicates count the packets that had no messages, or no new ones.
 	Heartbeats, Duplicates uint64
-	// Requests counts those sent, and Recovered the answers that filled a hole.
-	Requests, Recovered uint64
+	// Requests counts those sent, and Repaired the answers that filled a hole.
+	Requests, Repaired uint64
 	// Malformed counts datagrams that are not MoldUDP64 packets or have an
 	// implausible sequence, and Foreign the packets of other sessions or servers.
 	Malformed, Foreign uint64

@@ -86,7 +86,7 @@ func (o *order) fill(now nak.Time, from line, r run) {
 	}
 	o.missing.Drop(span{First: r.first, Last: r.next - 1})
 	if from == fromServer {
-		o.stats.Recovered++
+		o.stats.Repaired++
 		if o.answeredAt = now; hole.Tries == 1 {
 			o.roundTrip.Sample(now.Sub(hole.Asked))
 		}

@@ -14,7 +14,7 @@ func BenchmarkRequest(b *testing.B) {
 		b.Run(mode, func(b *testing.B) {
 			lan := testnet.New(b, testnet.Config{Wire: true})
 			rc := ResponderConfig{Topics: []string{"ask"}, Handler: echo, Share: map[string]string{"share": "s"}[mode]}
-			rig.Open(b, lan.Host("r"), &rc.Network, func() (*Responder, error) { return Respond(rc) })
+			rig.Open(b, lan.Host("r"), &rc.Network, func() (*Responder, error) { return OpenResponder(rc) })
 			h := lan.Host("c")
 			open := func() *Client {
 				var config Config

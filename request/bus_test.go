@@ -44,7 +44,7 @@ func (b bus) client(h *testnet.Host) *Client {
 
 func (b bus) respond(h *testnet.Host, c ResponderConfig) *Responder {
 	c.Topics = []string{"ask"}
-	return rig.Open(b.t, h, &c.Network, func() (*Responder, error) { return Respond(c) })
+	return rig.Open(b.t, h, &c.Network, func() (*Responder, error) { return OpenResponder(c) })
 }
 
 func (b bus) within(d time.Duration) context.Context {

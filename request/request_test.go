@@ -294,7 +294,7 @@ func TestMistakesAreRefused(t *testing.T) {
 		{Handler: echo}, {Topics: []string{"a"}}, {Topics: []string{"a.b*"}, Handler: echo},
 		{Topics: []string{"a"}, Handler: echo, Share: "a b"}, {Topics: []string{"a"}, Handler: echo, Workers: -1},
 	} {
-		require.ErrorIs(t, h.Do(func() error { _, err := Respond(c); return err }), transport.ErrInvalid, "%+v", c)
+		require.ErrorIs(t, h.Do(func() error { _, err := OpenResponder(c); return err }), transport.ErrInvalid, "%+v", c)
 	}
 	c := b.client(h)
 	_, err := c.Request(t.Context(), "a.*", text(""))

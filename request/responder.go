@@ -63,8 +63,8 @@ type Responder struct {
 	running sync.WaitGroup // the jobs
 }
 
-// Respond starts a responder. It gets the requests sent after it returns, and none from before it was called.
-func Respond(c ResponderConfig) (_ *Responder, err error) {
+// OpenResponder starts a responder. It gets the requests sent after it returns, and none from before it was called.
+func OpenResponder(c ResponderConfig) (_ *Responder, err error) {
 	topics, err := c.check()
 	if err != nil {
 		return nil, err

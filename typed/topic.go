@@ -20,9 +20,9 @@ type Topic[T any] struct {
 // NewTopic returns a typed view of the sender, which stays the caller's to end.
 func NewTopic[T any](sender Sender, codec Codec[T]) *Topic[T] { return &Topic[T]{sender, codec} }
 
-// Publish sends one value, with a key that may be empty, and keeps none of its
+// Send publishes one value, with a key that may be empty, and keeps none of its
 // arguments. After an error nothing was published.
-func (t *Topic[T]) Publish(ctx context.Context, key string, v T, headers ...transport.Header) (transport.Position, error) {
+func (t *Topic[T]) Send(ctx context.Context, key string, v T, headers ...transport.Header) (transport.Position, error) {
 	m, err := t.codec.Encode(v)
 	if err != nil {
 		return transport.Position{}, err

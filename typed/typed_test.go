@@ -30,14 +30,14 @@ func TestMessageOfTheWrongTypeIsAnErrorForItAlone(t *testing.T) {
 	sent := func(_ transport.Position, err error) { require.NoError(t, err) }
 	quotes := typed.NewTopic(raw, codec)
 
-	sent(quotes.Publish(ctx, "AAPL", quote{1.5, 100}, transport.Header{Name: "venue", Value: []byte("X")}))
-	sent(typed.NewTopic(raw, typed.JSON[struct{ Price int }]("trade")).Publish(ctx, "AAPL", struct{ Price int }{7}))
+	sent(quotes.Send(ctx, "AAPL", quote{1.5, 100}, transport.Header{Name: "venue", Value: []byte("X")}))
+	sent(typed.NewTopic(raw, typed.JSON[struct{ Price int }]("trade")).Send(ctx, "AAPL", struct{ Price int }{7}))
 	require.NoError(t, raw.Publish("", []byte(`{"Bid":1}`)))
-	sent(typed.NewTopic(raw, typed.JSON[map[string]string]("quote")).Publish(ctx, "", map[string]string{"Bid": "high"}))
-	_, err := quotes.Publish(ctx, "", quote{Bid: math.NaN()})
+	sent(typed.NewTopic(raw, typed.JSON[map[string]string]("quote")).Send(ctx, "", map[string]string{"Bid": "high"}))
+	_, err := quotes.Send(ctx, "", quote{Bid: math.NaN()})
 	require.ErrorContains(t, err, "encoding typed_test.quote")
 	require.NoError(t, raw.Skip(2))
-	sent(quotes.Publish(ctx, "MSFT", quote{Bid: 2}))
+	sent(quotes.Send(ctx, "MSFT", quote{Bid: 2}))
 
 	var m transport.Message
 	q, err := in.Receive(ctx, &m)

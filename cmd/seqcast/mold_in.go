@@ -110,7 +110,7 @@ func (o *moldInOptions) listen(ctx context.Context, a *app, pub *publisher.Publi
 	a.listening(describeFeed(o.config.Feed) + ", to publish as " + o.config.Topic)
 	err = in.Run(ctx)
 	s := in.Stats()
-	notef("packets: %d on line A, %d on line B; requests: %d, of which %d filled a hole", s.Packets[0], s.Packets[1], s.Requests, s.Recovered)
+	notef("packets: %d on line A, %d on line B; requests: %d, of which %d filled a hole", s.Packets[0], s.Packets[1], s.Requests, s.Repaired)
 	return concludeMoldIn(s, err)
 }
 

@@ -56,7 +56,7 @@ newline, is the reply. If it fails, the caller gets its status and standard erro
 }
 
 func respond(ctx context.Context, a *app, c request.ResponderConfig) error {
-	responder, err := request.Respond(c)
+	responder, err := request.OpenResponder(c)
 	if err != nil {
 		return err
 	}

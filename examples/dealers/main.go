@@ -37,7 +37,7 @@ func main() {
 
 func run() error {
 	for name, prices := range dealers {
-		dealer, err := request.Respond(request.ResponderConfig{
+		dealer, err := request.OpenResponder(request.ResponderConfig{
 			Topics: []string{"rfq.bonds"},
 			Handler: func(_ context.Context, m *transport.Message) (transport.Message, error) {
 				cents, ok := prices[string(m.Key)]

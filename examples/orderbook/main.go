@@ -112,7 +112,7 @@ func trade(ctx context.Context, pub *publisher.Publisher) error {
 		{"AAPL", Change{"ask", 18914, -200}},
 		{"AAPL", Change{"bid", 18910, -50}},
 	} {
-		if _, err := orders.Publish(ctx, o.symbol, o.change); err != nil {
+		if _, err := orders.Send(ctx, o.symbol, o.change); err != nil {
 			return err
 		}
 	}
