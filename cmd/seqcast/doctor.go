@@ -14,7 +14,7 @@ import (
 )
 
 func doctorCommand(a *app) *cobra.Command {
-	var c doctor.Config
+	c := doctor.Config{Patience: doctor.DefaultPatience}
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Find out why nothing arrives, or why it is lossy",
@@ -51,7 +51,7 @@ command that fixes each finding, and exits 1 if it finds a fault.`,
 	f := cmd.Flags()
 	f.Var(config.List(&c.Peers, parsePeer), "peer", "a host that should be heard, as `IP[:PORT]`, with a publisher's or logger's repair port; repeatable")
 	f.BoolVar(&c.AllInterfaces, "all-interfaces", false, "also listen for the bus on this host's other interfaces")
-	f.DurationVar(&c.Patience, "timeout", doctor.DefaultPatience, "how long to wait for each kind of answer")
+	durationFlag(cmd, &c.Patience, "timeout", "wait `D` for each kind of answer")
 	return cmd
 }
 

@@ -14,7 +14,7 @@ import (
 func lsCommand(a *app) *cobra.Command {
 	var (
 		asJSON bool
-		wait   time.Duration
+		wait   = watch.Warm
 	)
 	cmd := &cobra.Command{
 		Use:   "ls",
@@ -41,7 +41,7 @@ func lsCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	cmd.Flags().DurationVar(&wait, "wait", watch.Warm, "how long to listen first")
+	durationFlag(cmd, &wait, "wait", "listen for `D` first")
 	return cmd
 }
 

@@ -35,9 +35,9 @@ listening, a responder fails, or fewer replies come than were asked for.`,
 	}
 	f := cmd.Flags()
 	f.Var(config.Value(&o.replies, "1", config.Between(0, 4096)), "replies", "wait for `N` replies; 0 takes all that come before the timeout")
-	f.Var(config.Value(&o.timeout, "5s", config.ParseDuration), "timeout", "give up after this `DURATION`")
-	f.StringVar(&o.key, "key", "", "the request's `KEY`")
-	f.Var(&o.format, "format", "write replies in this `FORMAT`: lines, binary, json or raw")
+	durationFlag(cmd, &o.timeout, "timeout", "give up after `D`")
+	f.StringVar(&o.key, "key", "", "give the request the key `K`")
+	formatFlag(cmd, &o.format, outputFormats())
 	return cmd
 }
 
