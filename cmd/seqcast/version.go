@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -20,11 +21,14 @@ func versionCommand(*app) *cobra.Command {
 	}
 }
 
-// version returns the module's version, which the go command takes from the tag or commit.
+// stamped is set by the linker in a release archive.
+var stamped string
+
+// version returns the stamped version, or else the module's, which the go command takes from the tag or commit.
 func version() string {
 	release := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		release = info.Main.Version
 	}
-	return fmt.Sprintf("%s %s %s/%s", release, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s %s %s/%s", cmp.Or(stamped, release), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
