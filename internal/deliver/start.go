@@ -29,6 +29,9 @@ func (u *Subscription) wants(now wire.Time, s *recv.Stream) bool {
 	case s.Alive < u.Cursor.forgotten:
 		return false
 	}
+	if bygone, _ := u.bygone.Get(s.Stream); bygone {
+		return false
+	}
 	origin := u.origin(s)
 	return s.LastTime >= origin || !s.Ended && s.PublisherTime(s.Alive) >= origin
 }
@@ -93,6 +96,9 @@ func (u *Subscription) place(now wire.Time) {
 		}
 		entry, known := u.Cursor.streams[s.Stream]
 		origin, tail := u.origin(s), s.Mark.Number == s.Last
+		if !known && u.Cursor.At == 0 && s.Start < origin && s.Predecessor != (transport.StreamID{}) {
+			u.bygone.Put(s.Predecessor, true, maxStreams)
+		}
 		if entry.notBefore != 0 && entry.next == 1 {
 			origin, known, entry.next = entry.notBefore, false, 0
 		}

@@ -55,7 +55,10 @@ type Subscription struct {
 	failure error
 	delays  Delays
 
-	opened    wire.Time
+	opened wire.Time
+	// bygone are the predecessors of streams that began before the start. A status that
+	// is read late could make one seem young enough, and have it read after its successor.
+	bygone    presence.Recent[transport.StreamID, bool]
 	inherited []anchor // from the run that took the cursor, until the start is settled
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -186,5 +187,23 @@ func TestAHoleIsNotGivenUpWhileOtherRepairsKeepComing(t *testing.T) {
 		p.feed("md.a", 12)
 		w.run(15 * time.Second)
 		assert.Equal(t, 13, w.Messages)
+	})
+}
+
+func TestALateStatusDoesNotBringAPredecessorAfterItsSuccessor(t *testing.T) {
+	script(t, func(w *world) {
+		p := w.addPublisher(send.Config{Window: roomyWindow, Journal: true})
+		p.start()
+		old := p.feed("md.a", 5)
+		p.end(old)
+		p.feed("md.a", 5)
+		u := w.startSubscriber(reading{})
+		late := slices.Clone(p.node.ep.Encode(p.node.clock(), &wire.Statuses{Entries: []wire.Status{old.out.Status(p.node.clock())}}))
+		w.run(20 * ms)
+		p.feed("md.a", 5)
+		w.run(20 * ms)
+		u.node.receive(presence.Source{Addr: presence.Addr{At: p.node.ep.Addrs[0]}, Via: presence.ViaGroup}, late)
+		w.converge()
+		assert.Equal(t, 5, w.Messages)
 	})
 }
