@@ -11,6 +11,7 @@ import (
 
 	"github.com/seqcast/seqcast/internal/rig"
 	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/logger"
 	"github.com/seqcast/seqcast/publisher"
 	"github.com/seqcast/seqcast/subscriber"
 	"github.com/seqcast/seqcast/testnet"
@@ -162,6 +163,26 @@ func TestUnreachableRepairersEndInAnExactGap(t *testing.T) {
 	sub.expect(1, 1, perDatagram)
 	require.Equal(t, transport.GapError{Topic: "feed", Stream: topic.Last().Stream, First: 2, Last: 2, Cause: transport.CauseUnanswered}, sub.gap())
 	sub.expect(3, 3, perDatagram)
+}
+
+func TestSubscriberThatIsCutOffKeepsWaitingForAnOpenRepair(t *testing.T) {
+	for _, loggers := range []int{0, 1} {
+		t.Run(fmt.Sprint(loggers, " loggers"), func(t *testing.T) {
+			l := newLAN(t)
+			for range loggers {
+				rig.Logger(t, l.Host("log"), logger.Config{})
+			}
+			drop := dropping(l.sub, func(h *wire.Header) bool { return h.Type == wire.TypeData && h.Number == 1 })
+			sub := l.subscribe(subscriber.Config{})
+			_, topic := l.publish(publisher.Config{})
+			rig.Publish(t, topic, 2, perDatagram)
+			rig.Eventually(t, "it asks", func() bool { s := sub.Stats(); return s.Receive.Naks > 0 && s.Network.Loggers == loggers })
+			cut := l.sub.Cut()
+			drop.Remove()
+			time.AfterFunc(6*time.Second, cut.Remove) // longer than silent repairers are waited for
+			sub.expect(1, 2, perDatagram)
+		})
+	}
 }
 
 func TestStatisticsNameTheTopicAndTheReceiverThatSendsNaks(t *testing.T) {

@@ -166,6 +166,9 @@ func (p *pass) verdict(h *nak.Hole[wire.Number], open []*repairer) (cause transp
 	if len(open) == 0 && len(p.sources) > 0 && !unmet {
 		return transport.CauseExpired, true
 	}
+	if p.cutOff() {
+		return "", false
+	}
 	silent := len(open) > 0
 	for _, source := range open {
 		silent = silent && source.silentFor(p.now, patience)
@@ -173,6 +176,20 @@ func (p *pass) verdict(h *nak.Hole[wire.Number], open []*repairer) (cause transp
 	// While other repairs keep coming, the repairers are slow rather than gone.
 	stuck := waited >= patience && p.now.Sub(p.s.mended) >= patience || waited >= longPatience
 	return transport.CauseUnanswered, h.Tries >= triesEach*max(len(open), 1) && (silent || stuck)
+}
+
+// cutOff reports whether this node hears neither the publisher nor any logger,
+// or has only just begun to again. Their silence then says nothing of what they
+// hold. It ends when the stream is abandoned and the loggers are forgotten.
+func (p *pass) cutOff() bool {
+	known, heard := !p.s.Finished(), p.s.Alive
+	for _, l := range p.ranked {
+		known, heard = known || !l.logger.Left && !l.logger.Journal, max(heard, l.heard)
+	}
+	if known && p.now.Sub(heard) >= staleAfter {
+		p.s.deafUntil = p.now.Add(staleAfter)
+	}
+	return p.now < p.s.deafUntil
 }
 
 // lastResort lists the journals on the stream's topic that have yet to be

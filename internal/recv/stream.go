@@ -42,6 +42,7 @@ type Stream struct {
 	grew      wire.Time     // when Last did
 	mended    wire.Time     // when a repair last filled a hole
 	joined    netip.AddrPort
+	deafUntil wire.Time // no hole is given up as unanswered before this
 	tolerance time.Duration
 	nets      [presence.MaxNets]progress
 	search    *search
