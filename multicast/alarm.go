@@ -40,6 +40,17 @@ func (a *alarm) within(d time.Duration) {
 	}
 }
 
+// reset makes the alarm ring d from now, whatever it was set to.
+func (a *alarm) reset(d time.Duration) {
+	d = min(max(d, 1), never/2)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.arm != nil {
+		a.due.Store(int64(time.Since(a.epoch) + d))
+		a.arm(d)
+	}
+}
+
 // take reports whether the alarm has rung, and clears it if so.
 func (a *alarm) take() bool {
 	due := a.due.Load()

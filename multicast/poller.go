@@ -83,8 +83,9 @@ func (p *Poller) Wait(timeout time.Duration) error { return p.engine.wait(timeou
 func (p *Poller) Wake() { p.engine.wake() }
 
 // WakeAfter makes the current Wait, or else the next, return within d, without
-// waking it now. That Wait may return sooner, so a caller that has work due at
-// the end of d must pass the remainder to its following Wait.
+// waking it now. It replaces the timeout of a Wait in progress, and any earlier
+// WakeAfter, so it can also put a wake-up off. Wait may still return sooner, so
+// a caller that has work due then must pass the remainder to its following Wait.
 func (p *Poller) WakeAfter(d time.Duration) { p.engine.wakeAfter(d) }
 
 // Close leaves all groups and ends any Wait. Closing twice is harmless.

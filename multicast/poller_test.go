@@ -61,12 +61,11 @@ func TestWakeIsNeverLost(t *testing.T) {
 	}
 }
 
-func TestWakeAfterKeepsTheEarliestDeadline(t *testing.T) {
+func TestWakeAfterKeepsTheLastDeadlineGiven(t *testing.T) {
 	p := emptyPoller(t)
 	start := time.Now()
-	p.WakeAfter(time.Hour)
-	p.WakeAfter(5 * time.Millisecond)
 	p.WakeAfter(never)
+	p.WakeAfter(5 * time.Millisecond)
 	require.NoError(t, p.Wait(time.Hour))
 	assert.GreaterOrEqual(t, time.Since(start), 5*time.Millisecond)
 }

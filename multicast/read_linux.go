@@ -233,7 +233,7 @@ func (e *engine) wake() {
 
 func (e *engine) wakeAfter(d time.Duration) {
 	if e.parker != nil {
-		e.parker.alarm.within(d)
+		e.parker.alarm.reset(d)
 	}
 }
 

@@ -162,7 +162,7 @@ func (e *engine) wake() {
 	}
 }
 
-func (e *engine) wakeAfter(d time.Duration) { e.alarm.within(d) }
+func (e *engine) wakeAfter(d time.Duration) { e.alarm.reset(d) }
 
 func (e *engine) close() error {
 	close(e.closed)

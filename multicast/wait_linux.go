@@ -47,6 +47,7 @@ type parker struct {
 	// The waiter's own.
 	check  func(uintptr) bool // p.done, bound once so that Wait allocates nothing
 	asleep bool
+	eager  eagerness
 	err    error
 	events [3]unix.EpollEvent
 }
@@ -95,6 +96,10 @@ func (p *parker) wait(timeout time.Duration) error {
 	if timeout > 0 {
 		p.alarm.within(timeout)
 	}
+	start := time.Since(p.alarm.epoch)
+	if p.eager.worthPolling(p.busy.Load() > 0) && p.poll(start) {
+		return nil
+	}
 	p.asleep, p.err = false, nil
 	if p.raw.Read(p.check) != nil {
 		return net.ErrClosed // with no deadline set, nothing else fails it
@@ -105,8 +110,24 @@ func (p *parker) wait(timeout time.Duration) error {
 		p.alarm.take()
 		p.busy.Store(0)
 		p.slept.Store(true)
+		p.eager.slept(time.Since(p.alarm.epoch) - start)
 	}
 	return p.err
+}
+
+// poll looks for a reason to return for a short time, without sleeping.
+func (p *parker) poll(start time.Duration) (found bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return false
+	}
+	p.mute()
+	for !found && time.Since(p.alarm.epoch)-start < pollFor {
+		found = epollReady(p.inner, p.events[:1]) > 0 || p.woken.Swap(false) || p.alarm.take()
+	}
+	p.eager.polled(found)
+	return found
 }
 
 // done is called by the runtime before the sleep, and again after it, when it
@@ -148,11 +169,14 @@ func (p *parker) listen() bool {
 
 // noteBusy records a fruitful read. The engine's lock keeps close away.
 func (p *parker) noteBusy() {
-	if p.busy.Add(1)%busyReads != 0 {
-		return
+	// A waiter that holds the lock is polling, and has muted the sockets itself.
+	if p.busy.Add(1)%busyReads == 0 && p.mu.TryLock() {
+		p.mute()
+		p.mu.Unlock()
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
+}
+
+func (p *parker) mute() {
 	if !p.muted && !p.waiting.Load() {
 		p.muted = epollControl(p.outer, unix.EPOLL_CTL_MOD, p.inner, 0) == nil
 	}

@@ -11,6 +11,9 @@ var sizes = [...]int{192, 1408, wire.MaxDatagram}
 // heldOverhead is about what a held datagram costs besides its payload.
 const heldOverhead = 80
 
+// maxSlab bounds the held datagrams that are allocated at once.
+const maxSlab = 128
+
 // held is a datagram that waits for the reader.
 type held struct {
 	payload  []byte
@@ -25,6 +28,7 @@ type held struct {
 type pool struct {
 	free  int // bytes of the budget not in use
 	spare [len(sizes)][]*held
+	made  [len(sizes)]int
 }
 
 func cost(class uint8) int { return sizes[class] + heldOverhead }
@@ -34,17 +38,28 @@ func (p *pool) get(h *wire.Header, payload []byte) *held {
 	for len(payload) > sizes[class] {
 		class++
 	}
-	var d *held
-	if spare := p.spare[class]; len(spare) > 0 {
-		d, p.spare[class] = spare[len(spare)-1], spare[:len(spare)-1]
-	} else {
-		d = &held{payload: make([]byte, 0, sizes[class]), class: class}
-		p.shed(cost(class))
+	if len(p.spare[class]) == 0 {
+		p.grow(class)
 	}
+	spare := p.spare[class]
+	d := spare[len(spare)-1]
+	p.spare[class] = spare[:len(spare)-1]
 	p.free -= cost(class)
 	d.payload = append(d.payload[:0], payload...)
 	d.sequence, d.number, d.time, d.offset = h.Sequence, h.Number, h.Time, h.Offset
 	return d
+}
+
+// grow makes spares, more at a time as more have been needed.
+func (p *pool) grow(class uint8) {
+	count := min(max(p.made[class], 1), maxSlab, max(p.free/cost(class), 1))
+	p.shed(count * cost(class))
+	p.made[class] += count
+	slab, bytes := make([]held, count), make([]byte, count*sizes[class])
+	for i := range slab {
+		slab[i] = held{payload: bytes[i*sizes[class]:][:0:sizes[class]], class: class}
+		p.spare[class] = append(p.spare[class], &slab[i])
+	}
 }
 
 // shed lets go of spares of other sizes once all of them together would pass the budget.

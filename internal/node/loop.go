@@ -33,7 +33,8 @@ func (n *Node) Enter() wire.Time {
 // Exit implements presence.Guard. It lets the machine act on what was done,
 // and makes sure that the next timer will fire.
 func (n *Node) Exit() {
-	if due := n.tick(); due < n.armed {
+	// Putting the timer off costs less than letting it wake a goroutine for nothing.
+	if due := n.tick(); due < n.armed || n.armed > n.now && n.armed.Sub(n.now) < due.Sub(n.now)*2/3 {
 		n.armed = due
 		n.poller.WakeAfter(max(due.Sub(n.now), 0))
 	}

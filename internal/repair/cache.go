@@ -10,6 +10,7 @@ import (
 const (
 	maxBlock = 256 << 10
 	minBlock = 16 << 10
+	maxSlab  = 32 // blocks that are allocated at once
 	pageRuns = 256
 )
 
@@ -19,6 +20,7 @@ const (
 type Cache struct {
 	blocks    []block
 	blockSize uint64
+	slab      []byte // allocated, and not yet given to a block
 	head      uint64 // where the next datagram goes, counted from the first ever
 	tail      uint64 // what is before this has been overwritten
 }
@@ -26,6 +28,7 @@ type Cache struct {
 type block struct {
 	bytes []byte
 	users []user
+	first [1]user // saves an allocation for a block with one stream
 }
 
 // user is a stream with data in a block.
@@ -42,6 +45,7 @@ type Shelf struct {
 	Floor wire.Number
 
 	pages [][]run // in number order; paged, so that growth never copies much
+	spare []run   // an emptied page
 	block uint64  // 1 + the last block, counted from the first ever, that it is a user of
 	user  int     // its index there
 }
@@ -84,7 +88,10 @@ func (c *Cache) Add(s *Shelf, n wire.Number, datagram []byte) {
 
 func (c *Cache) reuse(b *block, index uint64) {
 	if b.bytes == nil {
-		b.bytes = make([]byte, c.blockSize)
+		if len(c.slab) == 0 {
+			c.slab = make([]byte, min(max(index, 1), uint64(len(c.blocks))-index, maxSlab)*c.blockSize)
+		}
+		b.bytes, c.slab, b.users = c.slab[:c.blockSize], c.slab[c.blockSize:], b.first[:0]
 		return
 	}
 	c.tail = (index + 1 - uint64(len(c.blocks))) * c.blockSize
@@ -161,7 +168,7 @@ func (s *Shelf) insert(r run, sameBlock bool) {
 	case last.end() <= r.first && len(*page) < pageRuns:
 		*page = append(*page, r)
 	case last.end() <= r.first:
-		s.pages = append(s.pages, append(make([]run, 0, pageRuns), r))
+		s.pages, s.spare = append(s.pages, append(slices.Grow(s.spare, pageRuns), r)), nil
 	default:
 		p, i := s.find(r.first)
 		if s.pages[p][i].first <= r.first {
@@ -175,12 +182,15 @@ func (s *Shelf) insert(r run, sameBlock bool) {
 	}
 }
 
-// prune drops overwritten runs from the front. Those further in go when the front reaches them.
+// prune drops the pages at the front that have been wholly overwritten.
 func (s *Shelf) prune(tail uint64) {
-	for len(s.pages) > 0 && s.pages[0][0].at < tail {
-		if s.pages[0] = s.pages[0][1:]; len(s.pages[0]) == 0 {
-			s.pages[0] = nil
-			s.pages = s.pages[1:]
+	for len(s.pages) > 0 {
+		page := s.pages[0]
+		if page[len(page)-1].at >= tail || slices.ContainsFunc(page, func(r run) bool { return r.at >= tail }) {
+			return
 		}
+		s.pages[0] = nil
+		s.pages, s.spare = s.pages[1:], page[:0]
 	}
+	s.spare = nil // an idle stream keeps nothing
 }

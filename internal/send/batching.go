@@ -18,8 +18,8 @@ import (
 //   - A caller that fills datagrams in denseFill is batched up to a full
 //     system call, and only the message that starts a datagram reads the clock.
 //
-// A timer sends what is left when the caller stops. It slows down while the
-// caller keeps sending by itself, as each firing steals time from it.
+// A timer sends what is left when the caller stops. While the caller keeps
+// sending by itself it is put off, by ever more, as each setting costs time.
 const (
 	burstCredit   = 3
 	idlePause     = 100 * time.Microsecond
@@ -42,6 +42,9 @@ type batching struct {
 
 func (b *batching) sent(before, after wire.Time, single bool) {
 	b.lastSend, b.lastCall = after, after
+	if b.flushDue != nak.Never && b.flushDue.Sub(after) < b.flushEvery/2 {
+		b.flushDue = after // so that this caller does the timer's work, and it never fires
+	}
 	if single {
 		b.sendCost += (min(after.Sub(before), maxSendCost) - b.sendCost) / 8
 	}

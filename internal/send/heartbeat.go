@@ -47,6 +47,10 @@ func (p *Sender) beatAfterData(now wire.Time, s *Stream) {
 		s.beatAt = min(s.beatAt, s.lastBeat.Add(waitingBeat))
 	}
 	p.beatDue = min(p.beatDue, s.beatAt)
+	// While data flows, work out the next beat before its timer fires in vain.
+	if p.beatDue.Sub(now) < firstBeat/2 && now.Sub(p.planned) >= firstBeat/4 {
+		p.beatDue = now
+	}
 }
 
 func (p *Sender) announceSoon(now wire.Time, s *Stream) {
@@ -63,7 +67,7 @@ func (p *Sender) heartbeat(now wire.Time, s *Stream) {
 }
 
 func (p *Sender) beat(now wire.Time) {
-	p.beatDue = now.Add(idleBeat)
+	p.beatDue, p.planned = now.Add(idleBeat), now
 	for _, s := range p.streams {
 		if now < s.beatAt {
 			continue

@@ -62,6 +62,7 @@ type Sender struct {
 
 	batching
 	beatDue   wire.Time
+	planned   wire.Time // when beatDue was last worked out
 	announced wire.Time
 	statuses  wire.Statuses
 	packer    wire.Packer
