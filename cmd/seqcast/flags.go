@@ -2,15 +2,18 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/seqcast/seqcast/internal/config"
 	"github.com/seqcast/seqcast/internal/format"
+	"github.com/seqcast/seqcast/subscriber"
 )
 
 func formatFlag(cmd *cobra.Command, to *format.Format, names []string) {
@@ -39,6 +42,26 @@ func countFlag(cmd *cobra.Command, to *int, name, usage string) {
 		}
 		return n, nil
 	}), name, usage)
+}
+
+// parseFrom is subscriber.ParseFrom, with the whole days that every other duration takes.
+func parseFrom(text string) (subscriber.From, error) {
+	if d, err := config.ParseDuration(text); err == nil && strings.HasSuffix(text, "d") {
+		text = d.String()
+	}
+	return subscriber.ParseFrom(text)
+}
+
+// explainFlagError adds the remedy for a word that was taken for single-letter flags.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || unknown.GetSpecifiedShortnames() == "" {
+		return err
+	}
+	if name, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "="); cmd.Flags().Lookup(name) != nil {
+		return fmt.Errorf("%w; write --%s, with two dashes", err, name)
+	}
+	return fmt.Errorf("%w; put -- before arguments that start with a dash, and after all flags", err)
 }
 
 func parsePositive(text string) (float64, error) {

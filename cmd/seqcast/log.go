@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/seqcast/seqcast/internal/config"
 	"github.com/seqcast/seqcast/internal/store"
 	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/transport"
@@ -141,7 +140,7 @@ func verifyLog(dir string) error {
 		}
 		fmt.Fprintf(&text, "%s: %s, %d bytes at offset %d: %s\n", state, d.File, d.Length, d.Offset, d.Cause)
 	}
-	fmt.Fprintf(&text, "%d intact datagrams of %d streams, %v in %d segments\n", report.Datagrams, report.Streams, config.Size(report.Bytes), report.Segments)
+	fmt.Fprintf(&text, "intact datagrams: %d, streams: %d, segments: %d, bytes: %d\n", report.Datagrams, report.Streams, report.Segments, report.Bytes)
 	fmt.Fprint(os.Stderr, eraseProgress())
 	_, err = os.Stdout.WriteString(text.String())
 	if !report.OK() {

@@ -37,14 +37,15 @@ type pubOptions struct {
 func pubCommand(a *app) *cobra.Command {
 	o := &pubOptions{timeout: 30 * time.Second, input: pubInput{repeat: 1}}
 	cmd := &cobra.Command{
-		Use:   "pub TOPIC [MESSAGE...]",
-		Short: "Publish the arguments, a file or standard input",
+		Use:        "pub TOPIC [MESSAGE...]",
+		SuggestFor: []string{"publish"},
+		Short:      "Publish the arguments, a file or standard input",
 		Example: `  seqcast pub greetings hello
   seqcast pub md.nasdaq --file day.itch.gz --format binary --rate 500000 --stable 2
   seqcast pub md.cme --file feed.pcap --format pcap --destination 224.0.31.1:14310 --pace 1`,
 		Args: arguments(1, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o.input.arguments = args[1:]
+			o.input.arguments, o.input.assumed = args[1:], !cmd.Flags().Changed("format")
 			return o.run(cmd.Context(), a, args[0])
 		},
 	}
@@ -83,6 +84,8 @@ func (o *pubOptions) check(topic string) error {
 	switch {
 	case len(o.key) > transport.MaxKey:
 		return usagef("--key has %d bytes; the limit is %d", len(o.key), transport.MaxKey)
+	case strings.HasPrefix(topic, "sc."):
+		return usagef("topic %q: those that start with sc. are seqcast's own, and wildcards pass them over; choose another name", topic)
 	case o.noLog && o.confirms():
 		return usagef("--no-log keeps the stream off every disk, so it cannot go with --stable or --journal")
 	}

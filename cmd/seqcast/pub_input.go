@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ type pubInput struct {
 	arguments []string
 	path      string
 	format    format.Format
+	assumed   bool // the format was not given
 	options   format.ReaderOptions
 	repeat    int
 	pace      float64
@@ -165,6 +167,8 @@ func (in *pubInput) read(ctx context.Context, pass int, publish func(*transport.
 		if err := r.Next(&m); err != nil {
 			gap, isGap := errors.AsType[*transport.GapError](err)
 			switch {
+			case errors.Is(err, io.EOF) && in.format == format.Pcap && count == 0 && r.Counts().Filtered > 0 && r.Counts().Incomplete() == 0:
+				return 0, errors.New("it has no packets to that --destination; check the address and port")
 			case errors.Is(err, io.EOF):
 				return count, nil
 			case !isGap:
@@ -184,7 +188,9 @@ func (in *pubInput) read(ctx context.Context, pass int, publish func(*transport.
 				return count, err
 			}
 		}
-		count++
+		if count++; count == 1 && pass == 0 && in.assumed && bytes.IndexByte(m.Data, 0) >= 0 {
+			notef("%s is being read as lines, but does not look like text; see --format", in.name())
+		}
 		if err := publish(&m); err != nil {
 			return count, fmt.Errorf("message %d: %w", count, err)
 		}

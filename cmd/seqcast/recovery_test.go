@@ -46,7 +46,7 @@ func TestOneShotPublishIsOnTheLoggersDisk(t *testing.T) {
 	logger.signal(syscall.SIGKILL).status()
 
 	assert.Equal(t, "hello\n", run(t, nil, 0, "log", "dump", dir, "t").stdout())
-	assert.Contains(t, run(t, nil, 0, "log", "verify", dir).stdout(), "of 2 streams")
+	assert.Contains(t, run(t, nil, 0, "log", "verify", dir).stdout(), "streams: 2,")
 	assert.Regexp(t, `other .* 2 +ended`, run(t, nil, 0, "log", "ls", dir).stdout())
 	var listing logListing
 	require.NoError(t, json.Unmarshal([]byte(run(t, nil, 0, "log", "ls", dir, "--json").stdout()), &listing))

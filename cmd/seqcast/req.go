@@ -25,8 +25,9 @@ type reqOptions struct {
 func reqCommand(a *app) *cobra.Command {
 	o := reqOptions{replies: 1, timeout: 5 * time.Second}
 	cmd := &cobra.Command{
-		Use:   "req TOPIC MESSAGE",
-		Short: "Send a request and print the replies",
+		Use:        "req TOPIC MESSAGE",
+		SuggestFor: []string{"request"},
+		Short:      "Send a request and print the replies",
 		Long: `Send a request and print each reply as it comes. The status is 1 if nobody is
 listening, a responder fails, or fewer replies come than were asked for.`,
 		Example: "  seqcast req price AAPL\n  seqcast req price AAPL --replies 5 --timeout 200ms",

@@ -66,10 +66,15 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but messages were lost.`,
 	}
 	a.declare(root.PersistentFlags())
 	root.AddCommand(commands(a)...)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.HasSubCommands() && !cmd.Runnable() {
 			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
+		}
+		if cmd.Name() == "help" {
+			cmd.Args = knownCommand
 		}
 	}
 	return root
@@ -103,6 +108,12 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 		return usagef("unknown command %q for %q; use one of: %s", args[0], cmd.CommandPath(), strings.Join(names, ", "))
 	}
 	return usagef("%q needs one of: %s", cmd.CommandPath(), strings.Join(names, ", "))
+}
+
+// knownCommand fails where cobra's help would report success.
+func knownCommand(help *cobra.Command, args []string) error {
+	_, _, err := help.Root().Find(args)
+	return err
 }
 
 // arguments accepts from least to most arguments, or any number more if most is negative.

@@ -10,12 +10,18 @@ import (
 
 func TestBadInputNamesItsCause(t *testing.T) {
 	t.Parallel()
-	paths := strings.NewReplacer("TEXT", tempFile(t, "not = 'right'\n"), "EMPTY", tempFile(t, ""), "DIR", t.TempDir())
+	paths := strings.NewReplacer("TEXT", tempFile(t, "not = 'right'\n"), "EMPTY", tempFile(t, ""), "DIR", t.TempDir(), "CAPTURE", tempFile(t, captureOf("a")))
 	for _, c := range []struct {
 		status     int
 		args, says string
 	}{
 		{2, "subb t", "Did you mean"},
+		{2, "subscribe t", "Did you mean"},
+		{2, "help nonsense", `unknown command "nonsense"`},
+		{2, "pub t -5", "put -- before"},
+		{2, "pub t x -interface lo", "write --interface"},
+		{2, "pub sc.mine x", "seqcast's own"},
+		{2, "keygen --secret-file DIR/new", "writes no file"},
 		{2, "log", "ls, verify, dump"},
 		{2, "log cat DIR", `unknown command "cat"`},
 		{2, "pub", "too few arguments"},
@@ -50,6 +56,9 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		{1, "sub t --durable TEXT", "not a seqcast cursor"},
 		{1, "sub t --metrics nonsense", "nonsense"},
 		{1, "pub t --file DIR/absent", "absent"},
+		{1, "pub t --file CAPTURE --format pcap --destination 239.9.9.9", "no packets to that --destination"},
+		{0, "pub t --file CAPTURE", "does not look like text"},
+		{1, "sub t --from 7d --count 1 --timeout 1ms", "timed out"},
 		{1, "pub t --file DIR", "is a directory"},
 		{1, "pub t x --secret-file DIR/absent", "secret file"},
 		{1, "logger --dir TEXT", "name a directory"},

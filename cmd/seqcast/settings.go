@@ -53,7 +53,7 @@ func (a *app) network() (transport.Network, error) {
 		return n, err
 	}
 	if len(n.Interfaces) == 0 {
-		notef("using loopback, so only this host is reached; for the LAN, add --interface NAME")
+		notef("using loopback: this host only; for the LAN, add --interface NAME")
 	}
 	return n, nil
 }

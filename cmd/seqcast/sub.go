@@ -33,8 +33,9 @@ type subOptions struct {
 func subCommand(a *app) *cobra.Command {
 	o := &subOptions{}
 	cmd := &cobra.Command{
-		Use:   "sub TOPIC...",
-		Short: "Print messages",
+		Use:        "sub TOPIC...",
+		SuggestFor: []string{"subscribe"},
+		Short:      "Print messages",
 		Long: `Print messages. In a topic or key, * is one word, # any number of words, and a
 final > one or more. Lost messages are reported on standard error, and the status is then 3.`,
 		Example: `  seqcast sub 'md.*'
@@ -89,7 +90,7 @@ func (o *subOptions) run(ctx context.Context, a *app) (err error) {
 	if s.out, err = newPrinter(o.format); err != nil {
 		return err
 	}
-	if o.config.From, err = subscriber.ParseFrom(o.from); err != nil {
+	if o.config.From, err = parseFrom(o.from); err != nil {
 		return err
 	}
 	if o.config.Network, err = a.network(); err != nil {
