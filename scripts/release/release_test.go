@@ -43,6 +43,11 @@ func TestACommitGivesTheSameStampedArchiveWhereverItIsBuilt(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("it unpacks a tar archive")
 	}
+	root, err := output(".", nil, "go", "env", "GOROOT")
+	require.NoError(t, err)
+	if _, err := os.Stat(filepath.Join(string(bytes.TrimSpace(root)), "LICENSE")); err != nil {
+		t.Skipf("a release ships Go's licence, which this installation of Go keeps elsewhere: %v", err)
+	}
 	name, targets := "seqcast-v1.2.3-"+runtime.GOOS+"-"+runtime.GOARCH, []string{runtime.GOOS + "/" + runtime.GOARCH}
 	build := func(repo string) []byte {
 		out := t.TempDir()
