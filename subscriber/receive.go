@@ -13,7 +13,9 @@ const (
 	// standInAfter is how long the application may stay away before the sockets are read for it.
 	standInAfter = 10 * time.Millisecond
 	// readEvery is how many fills may pass without a read while there is a backlog.
-	readEvery = 4
+	// While catching up over TCP, most of what a read brings has to be dropped.
+	readEvery         = 4
+	readEveryFetching = 32
 )
 
 // pumping is who reads the sockets. That is the goroutine in Receive, as a
@@ -23,10 +25,11 @@ type pumping struct {
 	wanted atomic.Bool // Receive is waiting for its turn
 	fills  uint64      // under turn
 
-	drained bool // the last read emptied the sockets
-	backlog bool // the last fill left more behind
-	watched <-chan struct{}
-	unwatch func() bool
+	drained  bool // the last read emptied the sockets
+	backlog  bool // the last fill left more behind
+	fetching bool
+	watched  <-chan struct{}
+	unwatch  func() bool
 }
 
 // Receive waits for the next message and copies it into m, which the caller
@@ -93,14 +96,14 @@ func (s *Subscriber) fill(ctx context.Context, wait bool) (bool, error) {
 	defer s.turn.Unlock()
 	s.fills++
 	// A read that would find nothing costs more than letting Wait say so.
-	read := !wait || s.spin || s.backlog && s.fills%readEvery == 0
+	read := !wait || s.spin || s.backlog && s.fills%readEvery == 0 && (!s.fetching || s.fills%readEveryFetching == 0)
 	for {
 		now, more, err := s.node.Pump(read)
 		filled, failure := s.machine.Fill(now, &s.reader)
 		if read {
 			s.drained = !more
 		}
-		s.backlog = s.machine.Ready()
+		s.backlog, s.fetching = s.machine.Ready(), s.machine.Recv.Fetching()
 		limit := s.node.Release()
 		switch {
 		case filled:

@@ -67,7 +67,22 @@ func NewCache(size int) *Cache {
 
 // Add copies in datagram n, evicting the oldest data if need be.
 func (c *Cache) Add(s *Shelf, n wire.Number, datagram []byte) {
-	size := uint64(len(datagram))
+	c.add(s, n, datagram, uint64(len(datagram)))
+}
+
+// AddBurst is Add for the datagrams from n on, of segment bytes each and the
+// last maybe shorter. Large copies are much cheaper into memory that is cold.
+func (c *Cache) AddBurst(s *Shelf, n wire.Number, datagrams []byte, segment int) (last wire.Number) {
+	for len(datagrams) > 0 {
+		size := uint64(min(segment, len(datagrams)))
+		count := c.add(s, n, datagrams, size)
+		n, datagrams = n+wire.Number(count), datagrams[count*size:]
+	}
+	return n - 1
+}
+
+// add takes as many whole datagrams of one size as fit the current block, at least one.
+func (c *Cache) add(s *Shelf, n wire.Number, datagrams []byte, size uint64) (count uint64) {
 	if used := c.head % c.blockSize; used+size > c.blockSize {
 		c.head += c.blockSize - used
 	}
@@ -76,14 +91,16 @@ func (c *Cache) Add(s *Shelf, n wire.Number, datagram []byte) {
 	if offset == 0 {
 		c.reuse(b, index)
 	}
-	copy(b.bytes[offset:], datagram)
+	count = min(uint64(len(datagrams)), c.blockSize-offset) / size
+	copy(b.bytes[offset:], datagrams[:count*size])
 	if s.block != index+1 {
 		s.block, s.user = index+1, len(b.users)
 		b.users = append(b.users, user{shelf: s})
 	}
-	b.users[s.user].last = max(b.users[s.user].last, n)
-	s.insert(run{n, c.head, 1, uint32(size)}, offset > 0)
-	c.head += size
+	b.users[s.user].last = max(b.users[s.user].last, n+wire.Number(count)-1)
+	s.insert(run{n, c.head, uint32(count), uint32(size)}, offset > 0)
+	c.head += count * size
+	return count
 }
 
 func (c *Cache) reuse(b *block, index uint64) {
@@ -164,7 +181,7 @@ func (s *Shelf) insert(r run, sameBlock bool) {
 	last := &(*page)[len(*page)-1]
 	switch {
 	case sameBlock && last.end() == r.first && last.size == r.size && last.at+uint64(last.count)*uint64(last.size) == r.at:
-		last.count++
+		last.count += r.count
 	case last.end() <= r.first && len(*page) < pageRuns:
 		*page = append(*page, r)
 	case last.end() <= r.first:

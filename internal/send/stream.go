@@ -159,12 +159,7 @@ func (p *Sender) transmit(now wire.Time, s *Stream) wire.Time {
 	}
 	after := p.Output(s, s.buf, p.Datagram)
 	p.sent(now, after, len(s.buf) <= p.Datagram)
-	for rest := s.buf; len(rest) > 0; {
-		n := min(len(rest), p.Datagram)
-		s.status.Last++
-		p.cache.Add(&s.shelf, s.status.Last, rest[:n])
-		rest = rest[n:]
-	}
+	s.status.Last = p.cache.AddBurst(&s.shelf, s.status.Last+1, s.buf, p.Datagram)
 	s.status.LastTime, s.status.Mark = s.header.Time, wire.Mark{Number: s.status.Last, Next: s.finished}
 	s.bytes += uint64(len(s.buf))
 	s.buf, s.pendingSince = s.buf[:0], 0
