@@ -12,8 +12,9 @@ import (
 const (
 	// triesEach is how often each repairer that may have a datagram is asked before it is given up.
 	triesEach = 8
-	// privateAfter tries, a multicast repair has evidently not reached this node.
+	// After privateAfter tries and privateWait, a multicast repair has evidently not reached this node.
 	privateAfter = 3
+	privateWait  = 100 * time.Millisecond
 	minBurst     = 16
 	// lastResortWait is how long a journal that has not named a stream is asked for it.
 	lastResortWait = 2 * time.Second
@@ -127,7 +128,7 @@ func (p *pass) mend(h nak.Hole[wire.Number]) wire.Number {
 	}
 	part.Last = min(part.Last, part.First+wire.Number(p.room)-1)
 	p.room -= int(part.Len())
-	private := h.Tries >= privateAfter || p.now.Sub(p.s.heard) >= pollAfter || p.now.Sub(p.overflow) < maxTimeout
+	private := h.Tries >= privateAfter && p.now.Sub(h.Asked) >= privateWait || p.now.Sub(p.s.heard) >= pollAfter || p.now.Sub(p.overflow) < maxTimeout
 	if source != p.to || private != p.nak.Private || len(p.nak.Ranges) == wire.MaxRanges {
 		p.sendNak()
 	}
