@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/seqcast/seqcast/internal/deliver"
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/multicast"
 	"github.com/seqcast/seqcast/publisher"
 	"github.com/seqcast/seqcast/subscriber"
@@ -114,7 +115,7 @@ func (c *Config) check() error {
 // topic returns the stem of the share's own topics.
 func (c *Config) topic() string {
 	topics := slices.Compact(slices.Sorted(slices.Values(c.Subscriber.Topics)))
-	return fmt.Sprintf("sc.share.%s.%016x", c.Name, uint64(transport.HashTopic(strings.Join(topics, " "))))
+	return fmt.Sprintf("sc.share.%s.%016x", c.Name, uint64(topichash.Of(strings.Join(topics, " "))))
 }
 
 func (m *Member) open(stem string) (err error) {

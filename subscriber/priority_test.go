@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seqcast/seqcast/internal/rig"
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/publisher"
 	"github.com/seqcast/seqcast/subscriber"
@@ -20,7 +21,7 @@ func TestEachTopicsFramesCarryItsDSCPClass(t *testing.T) {
 	b := newBus(t)
 	classes := map[string]uint8{"orders": 46, "quotes": 10}
 	var mu sync.Mutex
-	seen := map[transport.TopicHash]map[byte]bool{}
+	seen := map[topichash.Hash]map[byte]bool{}
 	b.sub.Drop(func(d testnet.Datagram) bool {
 		mu.Lock()
 		defer mu.Unlock()
@@ -40,8 +41,8 @@ func TestEachTopicsFramesCarryItsDSCPClass(t *testing.T) {
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	require.Equal(t, map[transport.TopicHash]map[byte]bool{
-		transport.HashTopic("orders"): {46 << 2: true}, transport.HashTopic("quotes"): {10 << 2: true}, transport.HashTopic("bulk"): {0: true},
+	require.Equal(t, map[topichash.Hash]map[byte]bool{
+		topichash.Of("orders"): {46 << 2: true}, topichash.Of("quotes"): {10 << 2: true}, topichash.Of("bulk"): {0: true},
 	}, seen)
 }
 

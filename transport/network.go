@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+
+	"github.com/seqcast/seqcast/internal/topichash"
 )
 
 // Defaults for the zero Network.
@@ -104,7 +106,7 @@ func (n Network) Group(topic string) netip.AddrPort {
 		return netip.AddrPortFrom(group.Addr(), cmp.Or(group.Port(), n.Port, DefaultPort))
 	}
 	size := uint64(1) << (32 - n.groups().Bits())
-	return n.nthGroup(2 + uint32(uint64(HashTopic(topic))%(size-2)))
+	return n.nthGroup(2 + uint32(uint64(topichash.Of(topic))%(size-2)))
 }
 
 // ControlGroup returns the group on which nodes announce themselves. The

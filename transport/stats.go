@@ -11,8 +11,8 @@ type NetworkStats struct {
 	// SecretMismatches counts datagrams that none of the node's secrets
 	// opens, and unsealed ones that reached a sealed node.
 	SecretMismatches uint64
-	// Replayed counts control messages that came twice or from the wrong address.
-	Replayed uint64
+	// Repeated counts control messages that came twice or from the wrong address.
+	Repeated uint64
 	// OverLimit counts input refused because a table or queue was full.
 	OverLimit uint64
 	// Loggers is the number of other loggers that the node knows now.

@@ -1,8 +1,6 @@
 package transport
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"strings"
 	"unicode"
@@ -34,13 +32,4 @@ func CheckTopic(name string) error {
 		}
 	}
 	return nil
-}
-
-// TopicHash identifies a topic on the wire.
-type TopicHash uint64
-
-// HashTopic returns the first 8 bytes of the name's SHA-256, big-endian.
-func HashTopic(name string) TopicHash {
-	sum := sha256.Sum256([]byte(name))
-	return TopicHash(binary.BigEndian.Uint64(sum[:]))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/seqcast/seqcast/internal/rig"
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/logger"
 	"github.com/seqcast/seqcast/publisher"
@@ -85,7 +86,7 @@ func TestTsharkShowsTheFieldsOfOurOwnTraffic(t *testing.T) {
 	stream, logAddr := "stream="+id.String(), log.String()
 	inHex := func(field, text string) string { return field + "=" + hex.EncodeToString([]byte(text)) }
 	for _, conditions := range [][]string{
-		{"type=1", stream, fmt.Sprintf("topic_hash=0x%016x", transport.HashTopic("md.börse")), "number=1", "sequence=1", "repair=0", "sealed=0",
+		{"type=1", stream, fmt.Sprintf("topic_hash=0x%016x", topichash.Of("md.börse")), "number=1", "sequence=1", "repair=0", "sealed=0",
 			"key=AAPL", "header.name=venue", inHex("header.value", "X"), inHex("data", "quote"), "_ws.col.Info=Data 1 sequence 1"},
 		{"number=2", "batch.count=3", "record.sequence=2", "record.sequence=4", inHex("data", "bare"), "key=MSFT"},
 		{"number=3", "skip.count=10", "record.sequence=5"},

@@ -96,7 +96,7 @@ func (r *reading) datagrams() {
 	}
 	r.expect(sub, r.Items)
 	refused := sub.Stats().Network
-	require.Zero(r.t, refused.Malformed+refused.Unknown+refused.SecretMismatches+refused.Replayed, "%+v", refused)
+	require.Zero(r.t, refused.Malformed+refused.Unknown+refused.SecretMismatches+refused.Repeated, "%+v", refused)
 }
 
 func (r *reading) openLogger() *logger.Logger {

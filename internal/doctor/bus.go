@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/internal/watch"
 	"github.com/seqcast/seqcast/internal/watch/report"
 	"github.com/seqcast/seqcast/internal/wire"
@@ -77,7 +78,7 @@ func (e *exam) groupOf(n watch.Node, topic string, ownDigest uint64) (group neti
 	case digest != 0 && len(n.Report.Map) == 0:
 		return group, false
 	}
-	hash := transport.HashTopic(topic)
+	hash := topichash.Of(topic)
 	if i := slices.IndexFunc(n.Report.Map, func(m wire.Mapping) bool { return m.Topic == hash }); i >= 0 {
 		return n.Report.Map[i].Group, true
 	}

@@ -38,7 +38,7 @@ func TestStabilityNeedsThatManyDistinctLoggers(t *testing.T) {
 	defer cancel()
 	err := topic.WaitStable(ctx, topic.Last(), 2)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	require.ErrorContains(t, err, "1 loggers have answered")
+	require.ErrorContains(t, err, "loggers that have answered: 1")
 	require.Zero(t, topic.Stable(2).Sequence)
 
 	rig.Logger(t, l.Host("log2"), logger.Config{})

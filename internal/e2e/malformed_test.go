@@ -110,7 +110,7 @@ func TestFeedStaysCompleteUnderAMillionMalformedAndReplayedDatagrams(t *testing.
 		for _, r := range []cappedReport{pub, log, sub} {
 			t.Logf("refused %d, duplicates %d, overflows %d", refusals(r.Network), r.Duplicates, r.Network.Interfaces[0].Overflows)
 			assert.NotZero(t, r.Network.Malformed)
-			assert.NotZero(t, r.Network.Replayed)
+			assert.NotZero(t, r.Network.Repeated)
 		}
 		assert.NotZero(t, sub.Duplicates)
 	})

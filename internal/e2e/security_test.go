@@ -213,13 +213,13 @@ func TestRecordedSessionSentAgainIsAcceptedByNoOne(t *testing.T) {
 	recording := slices.Concat(atPub.all(), atSub.all())
 	// again sends the recording to a node, and waits until it has refused each control message of the others.
 	again := func(node tapped, stats func() transport.NetworkStats) {
-		want := stats().Replayed
+		want := stats().Repeated
 		for _, d := range recording {
 			if p.send(node.from, d.bytes); d.Type != wire.TypeData && d.Sender() != node.Sender() {
 				want++
 			}
 		}
-		rig.Eventually(t, "refusals", func() bool { return stats().Replayed >= want })
+		rig.Eventually(t, "refusals", func() bool { return stats().Repeated >= want })
 	}
 
 	again(s.pubNode, func() transport.NetworkStats { return s.publisher.Stats().Network })
@@ -251,7 +251,7 @@ func TestGoneMeantForAnotherNodeIsRefusedEvenFromTheRepairersAddress(t *testing.
 	successor.send(s.subNode.from, recorded)
 	successor.send(s.subNode.from, []byte("last"))
 	rig.Eventually(t, "both datagrams", func() bool { return s.subscriber.Stats().Network.Malformed == 1 })
-	assert.EqualValues(t, 1, s.subscriber.Stats().Network.Replayed)
+	assert.EqualValues(t, 1, s.subscriber.Stats().Network.Repeated)
 }
 
 func TestSecretsRotateInMidFeedWithNoLoss(t *testing.T) {

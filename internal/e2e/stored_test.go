@@ -54,7 +54,7 @@ func (s *stored) nak(cookie wire.Cookie, ranges []wire.Range) *wire.Nak {
 }
 
 func refusals(s transport.NetworkStats) uint64 {
-	return s.Malformed + s.Unknown + s.SecretMismatches + s.Replayed
+	return s.Malformed + s.Unknown + s.SecretMismatches + s.Repeated
 }
 
 func requireNothingReady(t *testing.T, s *watchedSubscriber) {

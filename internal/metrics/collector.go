@@ -96,7 +96,7 @@ func (c *collector) logger(s scrape, stats logger.Stats) {
 func network(s scrape, stats transport.NetworkStats) {
 	for reason, count := range map[string]uint64{
 		"malformed": stats.Malformed, "unknown": stats.Unknown, "secret": stats.SecretMismatches,
-		"replayed": stats.Replayed, "over_limit": stats.OverLimit,
+		"repeated": stats.Repeated, "over_limit": stats.OverLimit,
 	} {
 		s.with("reason", reason).counter("refused_total", count, "Input that was refused.")
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/seqcast/seqcast/internal/pattern"
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/transport"
 )
@@ -92,12 +93,12 @@ func (e *Endpoint) Control() Addr { return e.control }
 
 // addressee names a unicast address in a control header's topic field, so that
 // an answer recorded on its way to one node is no use at another. 0 is anyone.
-func addressee(a netip.AddrPort) transport.TopicHash {
+func addressee(a netip.AddrPort) topichash.Hash {
 	if !a.Addr().Is4() || a.Addr().IsMulticast() {
 		return 0
 	}
 	ip := a.Addr().As4()
-	return transport.TopicHash(binary.BigEndian.Uint32(ip[:]))<<16 | transport.TopicHash(a.Port())
+	return topichash.Hash(binary.BigEndian.Uint32(ip[:]))<<16 | topichash.Hash(a.Port())
 }
 
 // Encode is EncodeFor anyone.
@@ -165,7 +166,7 @@ func (e *Endpoint) decode(now wire.Time, in *Input) bool {
 	ours := h.Topic == 0 || slices.ContainsFunc(e.Addrs, func(a netip.AddrPort) bool { return addressee(a) == h.Topic })
 	// An answer over TCP may trail its sender's other messages by any number.
 	if at < 0 || !ours || ((!tcp || h.Type == wire.TypeNak) && !e.replays.fresh(h.Sender(), in.From.Net, h.Number)) {
-		e.Counts.Replayed++
+		e.Counts.Repeated++
 		return false
 	}
 	in.From.At, in.Body = origins[at], e.bodies[h.Type]

@@ -11,6 +11,7 @@ import (
 	"github.com/seqcast/seqcast/internal/pattern"
 	"github.com/seqcast/seqcast/internal/presence"
 	"github.com/seqcast/seqcast/internal/repair"
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/nak"
 	"github.com/seqcast/seqcast/transport"
@@ -106,7 +107,7 @@ func (p *Sender) Open(now wire.Time, o Options) (*Stream, error) {
 	for net, at := range p.ep.Addrs {
 		s.status.Hosts[net] = at.Addr().As4()
 	}
-	s.header = wire.Header{Type: wire.TypeData, Topic: transport.HashTopic(o.Topic), Stream: s.status.Stream}
+	s.header = wire.Header{Type: wire.TypeData, Topic: topichash.Of(o.Topic), Stream: s.status.Stream}
 	if p.holds() && !o.NoLog {
 		s.shelf.Keep = 1
 	}

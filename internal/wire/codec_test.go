@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/transport"
 )
 
@@ -48,7 +49,7 @@ func TestAnyDatagramOpensAsItWasFinished(t *testing.T) {
 		for range 300 {
 			payload, before := noise(r, 1+r.IntN(MaxDatagram-HeaderSize-tagSize)), noise(r, r.IntN(9))
 			want := Header{
-				Type: Type(1 + r.IntN(3)), Sealed: c.Sealed(), Offset: uint16(r.IntN(len(payload))), Topic: transport.TopicHash(r.Uint64()),
+				Type: Type(1 + r.IntN(3)), Sealed: c.Sealed(), Offset: uint16(r.IntN(len(payload))), Topic: topichash.Hash(r.Uint64()),
 				Stream: transport.StreamID{byte(r.IntN(3))}, Number: 1 + Number(r.Uint64N(MaxNumber)), Time: Time(r.Int64()), Sequence: 1 + transport.Sequence(r.Uint64N(MaxNumber)),
 			}
 			buf := c.Finish(slices.Concat(before, noise(r, HeaderSize), payload), len(before), &want)

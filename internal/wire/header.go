@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/nak"
 	"github.com/seqcast/seqcast/transport"
 )
@@ -91,7 +92,7 @@ type Header struct {
 	Sealed bool
 	// Offset is where in the payload the first record starts, or NoOffset.
 	Offset uint16
-	Topic  transport.TopicHash
+	Topic  topichash.Hash
 	Stream transport.StreamID
 	Number Number
 	Time   Time
@@ -115,7 +116,7 @@ func (h *Header) Parse(b []byte) error {
 	h.Repair = b[markAt]&markRepair != 0
 	h.Sealed = flags&flagSealed != 0
 	h.Offset = binary.BigEndian.Uint16(b[10:])
-	h.Topic = transport.TopicHash(binary.BigEndian.Uint64(b[16:]))
+	h.Topic = topichash.Hash(binary.BigEndian.Uint64(b[16:]))
 	h.Stream = transport.StreamID(b[24:40])
 	h.Number = Number(binary.BigEndian.Uint64(b[40:]))
 	h.Time = Time(binary.BigEndian.Uint64(b[48:]))

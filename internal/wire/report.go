@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/seqcast/seqcast/transport"
+	"github.com/seqcast/seqcast/internal/topichash"
 )
 
 // MaxReport is the bytes of report that fit every Hello.
@@ -75,7 +75,7 @@ type Report struct {
 // Mapping puts a topic on a group. The map's field is a run of them: the
 // 8-byte hash, the address and the port.
 type Mapping struct {
-	Topic transport.TopicHash
+	Topic topichash.Hash
 	Group netip.AddrPort
 }
 
@@ -133,7 +133,7 @@ func (r *Report) Parse(b []byte) error {
 			r.DiskError = string(value.b[:min(len(value.b), maxDiskError)])
 		case number == fieldMap:
 			for r.Map = nil; len(value.b) > 0 && !value.bad; {
-				r.Map = append(r.Map, Mapping{transport.TopicHash(value.uint(8)), value.addr()})
+				r.Map = append(r.Map, Mapping{topichash.Hash(value.uint(8)), value.addr()})
 			}
 		case number == fieldStream:
 			r.Streams = append(r.Streams, StreamReport{Last: value.uint(8), Lag: value.uint(8), Topic: value.text()})

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/transport"
 )
 
@@ -29,7 +30,7 @@ var (
 	sampleLogger = LoggerID(bytes.Repeat([]byte{0x33}, 16))
 	sampleSecret = must(transport.ParseSecret("000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"))
 	sampleOrigin = []netip.AddrPort{netip.MustParseAddrPort("10.0.0.1:40000")}
-	sampleData   = Header{Type: TypeData, Topic: transport.HashTopic(sampleTopic), Stream: sampleStream, Number: 7, Time: sampleTime, Sequence: 42}
+	sampleData   = Header{Type: TypeData, Topic: topichash.Of(sampleTopic), Stream: sampleStream, Number: 7, Time: sampleTime, Sequence: 42}
 	sampleStatus = Status{
 		Descriptor: Descriptor{Stream: sampleStream, Publisher: sampleNode, Topic: sampleTopic, Group: transport.Network{}.Group(sampleTopic), Hosts: [2][4]byte{{10, 0, 0, 1}}, Start: sampleTime},
 		First:      1, Last: 7, LastTime: sampleTime + 1, Mark: Mark{7, 43}, Clock: sampleTime + 2, Ended: true, Heartbeat: true,
@@ -91,7 +92,7 @@ func TestDocumentedVectorsMatchTheCodecInBothDirections(t *testing.T) {
 		assert.Equal(t, hex.EncodeToString(want), hex.EncodeToString(got), name)
 		return want
 	}
-	written("topic-hash", append64(nil, transport.HashTopic(sampleTopic)))
+	written("topic-hash", append64(nil, topichash.Of(sampleTopic)))
 	written("group", appendAddr(nil, transport.Network{}.Group(sampleTopic)))
 	written("secret-id", encode(codecWith(sampleSecret), sampleData, []byte{0})[8:10])
 

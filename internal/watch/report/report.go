@@ -9,6 +9,7 @@ import (
 	"net/netip"
 
 	"github.com/seqcast/seqcast/internal/node"
+	"github.com/seqcast/seqcast/internal/topichash"
 	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/transport"
 )
@@ -46,7 +47,7 @@ func (r *Builder) mapping(network transport.Network) {
 	r.Figures[wire.FigureMapping] = Digest(network)
 	if len(network.Map) <= maxMap {
 		for topic := range network.Map {
-			r.Map = append(r.Map, wire.Mapping{Topic: transport.HashTopic(topic), Group: network.Group(topic)})
+			r.Map = append(r.Map, wire.Mapping{Topic: topichash.Of(topic), Group: network.Group(topic)})
 		}
 	}
 }
