@@ -57,6 +57,9 @@ func (l *limiter) wait(ctx context.Context, closed <-chan struct{}, count int) e
 	case <-timer.C:
 		return nil
 	case <-ctx.Done():
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.next -= time.Duration(step) // nothing was sent, so the turn is free again
 		return ctx.Err()
 	case <-closed:
 		return transport.ErrClosed

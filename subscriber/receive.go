@@ -129,7 +129,7 @@ func (s *Subscriber) fill(ctx context.Context, wait bool) (bool, error) {
 // watch makes the end of ctx end a wait. It costs nothing while the context stays the same.
 func (s *Subscriber) watch(ctx context.Context) {
 	done := ctx.Done()
-	if done == s.watched {
+	if done == s.watched || s.closed.Load() {
 		return
 	}
 	if s.unwatch != nil {

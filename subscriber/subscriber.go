@@ -90,7 +90,8 @@ func Open(c Config) (*Subscriber, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Subscriber{selector: selector, node: n, onEvent: c.OnEvent, spin: c.Network.Spin, close: sync.OnceFunc(n.Close)}
+	s := &Subscriber{selector: selector, node: n, onEvent: c.OnEvent, spin: c.Network.Spin}
+	s.close = sync.OnceFunc(s.shutDown)
 	config.Burst = n.Burst()
 	if err = c.start(n.Now(), &config); err == nil {
 		s.machine, err = deliver.New(n.Endpoint, config)
@@ -128,4 +129,13 @@ func (s *Subscriber) Close() error {
 	s.closed.Store(true)
 	s.close()
 	return nil
+}
+
+func (s *Subscriber) shutDown() {
+	s.node.Close()
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.unwatch != nil {
+		s.unwatch() // or the caller's context would keep the subscriber in memory
+	}
 }

@@ -55,7 +55,8 @@ type Network struct {
 	Secrets []Secret
 	// Name labels the node for operators. The default is the host name.
 	Name string
-	// Log takes the node's warnings. The default is slog.Default().
+	// Log takes the node's warnings. The default is slog.Default(). Its
+	// handler must not block, nor call the node.
 	Log *slog.Logger
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -188,6 +189,18 @@ func TestRateLimitSpacesMessages(t *testing.T) {
 	start := time.Now()
 	rig.Publish(t, topic, 201, 10)
 	require.GreaterOrEqual(t, time.Since(start), 200*time.Millisecond)
+}
+
+func TestSendThatTimesOutGivesBackItsTurn(t *testing.T) {
+	l := newLAN(t)
+	_, topic := l.publish(publisher.Config{Rate: 4})
+	rig.Publish(t, topic, 1, 10)
+	rig.Eventually(t, "a retry gets through", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
+		defer cancel()
+		_, err := topic.Send(ctx, transport.Message{})
+		return err == nil
+	})
 }
 
 func TestBadSettingsAreRefusedWithTheirCause(t *testing.T) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -183,6 +184,25 @@ func TestSubscriberThatIsCutOffKeepsWaitingForAnOpenRepair(t *testing.T) {
 			sub.expect(1, 2, perDatagram)
 		})
 	}
+}
+
+func TestDatagramThatManyLoseIsRepairedByMulticast(t *testing.T) {
+	l := newLAN(t)
+	var subs []*subscriber.Subscriber
+	for i := range 6 {
+		host := l.Host(fmt.Sprint("sub", i))
+		// Unicast repairs are dropped too, so that only a multicast one can help.
+		host.Drop(func(d testnet.Datagram) bool {
+			var h wire.Header
+			return h.Parse(d.Payload) == nil && h.Type == wire.TypeData && h.Number == 1 && (!h.Repair || !d.Destination.Addr().IsMulticast())
+		})
+		subs = append(subs, rig.Subscriber(t, host, subscriber.Config{Topics: []string{"feed"}}))
+	}
+	_, topic := l.publish(publisher.Config{Journal: t.TempDir()})
+	rig.Publish(t, topic, 2, perDatagram)
+	rig.Eventually(t, "one has a marked multicast repair", func() bool {
+		return slices.ContainsFunc(subs, func(s *subscriber.Subscriber) bool { return s.Stats().Receive.Repaired == 1 })
+	})
 }
 
 func TestStatisticsNameTheTopicAndTheReceiverThatSendsNaks(t *testing.T) {

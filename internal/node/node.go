@@ -75,7 +75,7 @@ type Hooks struct {
 	Ticked func()
 	// Overflowed says that the kernel has dropped datagrams at the node's sockets.
 	Overflowed func(now wire.Time)
-	// Heartbeat sees each control datagram that goes to a topic's group.
+	// Heartbeat sees each status that goes to a topic's group.
 	Heartbeat func(datagram []byte)
 }
 

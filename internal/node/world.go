@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/seqcast/seqcast/internal/presence"
+	"github.com/seqcast/seqcast/internal/wire"
 )
 
 // maxHeld bounds the bytes in the outbox. Beyond it, datagrams are sent at once.
@@ -30,7 +31,8 @@ type heldRun struct {
 
 func (w world) Send(to presence.Addr, datagram []byte) {
 	multicast := to.Net == presence.AllNets
-	if multicast && w.hooks.Heartbeat != nil && to != w.Endpoint.Control() {
+	var h wire.Header
+	if multicast && w.hooks.Heartbeat != nil && to != w.Endpoint.Control() && h.Parse(datagram) == nil && h.Type == wire.TypeStatus {
 		w.hooks.Heartbeat(datagram)
 	}
 	if !w.holding || multicast || len(w.bytes) >= maxHeld {

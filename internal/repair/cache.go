@@ -125,7 +125,7 @@ func (c *Cache) Fits(size, each int) bool {
 	current := c.head / c.blockSize
 	next, room := current, 0
 	if used := c.head % c.blockSize; used > 0 {
-		next, room = current+1, int(c.blockSize-used)-each
+		next, room = current+1, max(int(c.blockSize-used)-each, 0)
 	}
 	for ; room < size; next++ {
 		if next == current+uint64(len(c.blocks)) {
@@ -140,6 +140,9 @@ func (c *Cache) Fits(size, each int) bool {
 	}
 	return true
 }
+
+// Largest returns the most that Fits is sure to allow once nothing is kept.
+func (c *Cache) Largest(each int) int { return (len(c.blocks) - 1) * (int(c.blockSize) - each) }
 
 // Get returns datagram n, valid until the next Add. If it is absent, next is
 // no higher than the next one present.

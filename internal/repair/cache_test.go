@@ -71,3 +71,13 @@ func TestFitsNeverAllowsEvictingWhatIsKept(t *testing.T) {
 	shelf.Keep = 20
 	require.True(t, c.Fits(1000, 1000))
 }
+
+func TestTheLargestSizeAlwaysFitsWhenNothingIsKept(t *testing.T) {
+	for _, each := range []int{1472, wire.MaxDatagram} {
+		c, shelf := NewCache(64<<10), &Shelf{}
+		for n := range wire.Number(500) {
+			require.True(t, c.Fits(c.Largest(each), each))
+			c.Add(shelf, n+1, datagram(0, n, 400))
+		}
+	}
+}

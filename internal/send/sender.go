@@ -99,7 +99,7 @@ func (p *Sender) Open(now wire.Time, o Options) (*Stream, error) {
 	if len(p.streams) >= MaxStreams {
 		return nil, fmt.Errorf("topic %q: a publisher has at most %d topics; use keys for symbols", o.Topic, MaxStreams)
 	}
-	s := &Stream{Class: o.Class, next: 1, open: -1, compress: o.Compress, beats: beats{phase: len(p.streams)}}
+	s := &Stream{Class: o.Class, shelf: &repair.Shelf{}, next: 1, open: -1, compress: o.Compress, beats: beats{phase: len(p.streams)}}
 	s.status = wire.Status{First: 1, LastTime: now, Mark: wire.Mark{Next: 1}, Descriptor: wire.Descriptor{
 		Stream: p.ep.NewID(), Publisher: p.ep.ID, Predecessor: o.Predecessor,
 		Topic: o.Topic, Group: p.ep.Network.Group(o.Topic), Start: now, NoLog: o.NoLog,

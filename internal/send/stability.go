@@ -162,7 +162,7 @@ func (p *Sender) holds() bool { return p.Stable > 0 || p.Journal }
 func (p *Sender) reserve(size int) error {
 	payload := p.Datagram - wire.HeaderSize - p.ep.Codec.Overhead()
 	need := func(bytes int) int { return (bytes/payload + 2) * p.Datagram }
-	if need(size) > p.Window/2 {
+	if need(size) > p.cache.Largest(p.Datagram) {
 		return fmt.Errorf("%d bytes are %w for a window of %d that must hold them until they are stable; enlarge the window", size, transport.ErrTooLarge, p.Window)
 	}
 	total := need(size)

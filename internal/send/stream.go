@@ -18,9 +18,9 @@ type Stream struct {
 	open  int // -1 when no datagram is being filled
 
 	Class   uint8
-	header  wire.Header // of the open datagram
-	status  wire.Status // as far as datagrams have been sent
-	shelf   repair.Shelf
+	header  wire.Header   // of the open datagram
+	status  wire.Status   // as far as datagrams have been sent
+	shelf   *repair.Shelf // apart, as the window refers to it after the stream has gone
 	bytes   uint64
 	skipped uint64 // sequences that no message has
 	// whole is the last sequence that is wholly in finished datagrams.
@@ -62,7 +62,7 @@ func (s *Stream) Counts() Counts {
 }
 
 // Shelf implements repair.Holding.
-func (s *Stream) Shelf() *repair.Shelf { return &s.shelf }
+func (s *Stream) Shelf() *repair.Shelf { return s.shelf }
 
 // Status implements repair.Holding.
 func (s *Stream) Status(now wire.Time) wire.Status {
@@ -159,7 +159,7 @@ func (p *Sender) transmit(now wire.Time, s *Stream) wire.Time {
 	}
 	after := p.Output(s, s.buf, p.Datagram)
 	p.sent(now, after, len(s.buf) <= p.Datagram)
-	s.status.Last = p.cache.AddBurst(&s.shelf, s.status.Last+1, s.buf, p.Datagram)
+	s.status.Last = p.cache.AddBurst(s.shelf, s.status.Last+1, s.buf, p.Datagram)
 	s.status.LastTime, s.status.Mark = s.header.Time, wire.Mark{Number: s.status.Last, Next: s.finished}
 	s.bytes += uint64(len(s.buf))
 	s.buf, s.pendingSince = s.buf[:0], 0
