@@ -91,7 +91,11 @@ func (u *Subscription) Receive(now wire.Time, from presence.Source, datagram []b
 
 // Tick implements presence.Machine.
 func (u *Subscription) Tick(now wire.Time) wire.Time {
+	idle := !u.Ready()
 	due := u.Recv.Tick(now)
+	if idle && u.Ready() {
+		due = now // no datagram may come to wake a reader that has just found nothing
+	}
 	if !u.open && u.failure == nil && u.Recv.Settled() {
 		u.settle(now)
 	}
