@@ -1,10 +1,13 @@
 package share
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/seqcast/seqcast/internal/deliver"
@@ -17,8 +20,11 @@ const (
 	recallBudget = 512
 	recallSteps  = 32
 	oldest       = 20 * 365 * 24 * time.Hour
-	// startPatience bounds each replay that Join needs.
-	startPatience = 30 * time.Second
+	// startPatience is how long a replay that Join needs may go without progress.
+	// It exceeds the 30 s for which a subscriber may wait for one hole.
+	startPatience = 40 * time.Second
+	// maxNamed bounds the streams that an error lists.
+	maxNamed = 8
 )
 
 // recall merges the share's last checkpoints from the loggers. However long the
@@ -27,7 +33,7 @@ func (m *Member) recall(topic string) error {
 	from, began := subscriber.FromStart(), time.Now()
 	near, far, ago := time.Second, oldest, oldest
 	for step := range recallSteps {
-		count, lost, err := m.readCheckpoints(topic, from)
+		count, lost, err := m.readCheckpoints(topic, from, startPatience)
 		switch {
 		case err != nil:
 			return fmt.Errorf("share %q: cannot read its positions; check the loggers: %w", m.name, err)
@@ -50,12 +56,19 @@ func (m *Member) recall(topic string) error {
 	return nil
 }
 
-func (m *Member) readCheckpoints(topic string, from subscriber.From) (count int, lost bool, err error) {
-	ctx, caughtUp := context.WithTimeout(context.Background(), startPatience)
-	defer caughtUp()
+// readCheckpoints replays the topic until it has caught up, or has made no progress for patience.
+func (m *Member) readCheckpoints(topic string, from subscriber.From, patience time.Duration) (count int, lost bool, err error) {
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	watchdog := time.AfterFunc(patience, func() { stop(context.DeadlineExceeded) })
+	defer watchdog.Stop()
 	s, err := subscriber.Open(subscriber.Config{Network: m.side, Topics: []string{topic}, From: from, OnEvent: func(e subscriber.Event) {
-		if e.Kind == subscriber.CaughtUp {
-			caughtUp()
+		switch e.Kind {
+		case subscriber.CaughtUp:
+			stop(nil)
+		case subscriber.Ended, subscriber.Abandoned:
+			watchdog.Reset(patience)
+		default:
 		}
 	}})
 	if err != nil {
@@ -64,10 +77,14 @@ func (m *Member) readCheckpoints(topic string, from subscriber.From) (count int,
 	defer s.Close()
 	var message transport.Message
 	var gap *transport.GapError
+	opened := time.Now()
 	for count < recallBudget {
 		switch err := s.Receive(ctx, &message); {
 		case errors.As(err, &gap):
 			lost = lost || gap.Count() > 0
+			watchdog.Reset(patience)
+		case errors.Is(context.Cause(ctx), context.DeadlineExceeded):
+			return count, lost, fmt.Errorf("no progress for %v after %d checkpoints, waiting for %s: %w", patience, count, awaited(s.Stats()), context.DeadlineExceeded)
 		case errors.Is(err, context.Canceled):
 			return count, lost, nil
 		case err != nil:
@@ -75,9 +92,28 @@ func (m *Member) readCheckpoints(topic string, from subscriber.From) (count int,
 		default:
 			m.absorb(&message)
 			count++
+			// What running members publish meanwhile would hide a stall.
+			if message.Time.Before(opened) {
+				watchdog.Reset(patience)
+			}
 		}
 	}
 	return count, lost, nil
+}
+
+// awaited says what a replay has yet to read.
+func awaited(stats subscriber.Stats) string {
+	streams := stats.Streams
+	slices.SortStableFunc(streams, func(a, b subscriber.StreamStats) int { return cmp.Compare(b.Lag, a.Lag) })
+	var names []string
+	for _, s := range streams[:min(len(streams), maxNamed)] {
+		names = append(names, fmt.Sprintf("%s (%d unread, stale %t)", s.Stream, s.Lag, s.Stale))
+	}
+	what := "the list of streams"
+	if len(streams) > 0 {
+		what = fmt.Sprintf("%d streams: %s", len(streams), strings.Join(names, ", "))
+	}
+	return fmt.Sprintf("%s, with %d loggers known", what, stats.Network.Loggers)
 }
 
 // origin turns the configured From into a cursor, for a share that has no positions yet.
