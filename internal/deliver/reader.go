@@ -60,11 +60,11 @@ func (r *Reader) Next(m *transport.Message) bool {
 	switch {
 	case b[0]&0x81 == 0 && size <= len(b):
 		m.Key, m.Headers = m.Key[:0], m.Headers[:0]
-		m.Data = append(m.Data[:0], b[1:size]...)
+		m.Data = copySmall(m.Data, b[1:size])
 	case b[0]&0x81 == 1 && size <= len(b) && size > 1 && b[1]&0x83 == 0 && int(b[1]>>2)+2 <= size:
 		data := int(b[1]>>2) + 2
-		m.Key, m.Headers = append(m.Key[:0], b[2:data]...), m.Headers[:0]
-		m.Data = append(m.Data[:0], b[data:size]...)
+		m.Key, m.Headers = copySmall(m.Key, b[2:data]), m.Headers[:0]
+		m.Data = copySmall(m.Data, b[data:size])
 	default:
 		if size = r.decode(m); size == 0 {
 			return false
@@ -80,6 +80,28 @@ func (r *Reader) Next(m *transport.Message) bool {
 		r.sync()
 	}
 	return true
+}
+
+// copySmall returns a copy of up to 64 bytes in the memory of to. Where both
+// have room it moves all 64, which takes no call and no branch on the size.
+func copySmall(to, from []byte) []byte {
+	if cap(to) < 64 || cap(from) < 64 {
+		return growAndCopy(to, from)
+	}
+	// In quarters, as the compiler calls memmove for more when it cannot rule out overlap.
+	d, s := (*[64]byte)(to[:64]), (*[64]byte)(from[:64])
+	*(*[16]byte)(d[0:]) = *(*[16]byte)(s[0:])
+	*(*[16]byte)(d[16:]) = *(*[16]byte)(s[16:])
+	*(*[16]byte)(d[32:]) = *(*[16]byte)(s[32:])
+	*(*[16]byte)(d[48:]) = *(*[16]byte)(s[48:])
+	return to[:len(from)]
+}
+
+func growAndCopy(to, from []byte) []byte {
+	if cap(to) > 0 && cap(to) < 64 { // it is being reused
+		to = make([]byte, 64)
+	}
+	return append(to[:0], from...)
 }
 
 // decode handles the messages that have a long prefix or headers.
