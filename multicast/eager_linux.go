@@ -12,12 +12,14 @@ const (
 	pollFor = 50 * time.Microsecond
 	// shortSleep is a sleep that polling would probably have saved.
 	shortSleep = 2 * pollFor
-	maxPenalty = 1023
+	// crowdedTurn is longer than one look takes unless something else has run.
+	crowdedTurn = 10 * time.Microsecond
+	maxPenalty  = 1023
 )
 
 // eagerness decides when a waiter polls before it sleeps: only while data keeps
-// coming within moments, and ever more rarely while polling finds nothing, as
-// happens when the sender needs this very core.
+// coming within moments, and ever more rarely while polling finds nothing or
+// others need this core.
 type eagerness struct {
 	short         bool // the last wait was
 	skip, penalty int

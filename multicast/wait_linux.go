@@ -123,10 +123,16 @@ func (p *parker) poll(start time.Duration) (found bool) {
 		return false
 	}
 	p.mute()
-	for !found && time.Since(p.alarm.epoch)-start < pollFor {
+	crowded := false
+	for now := start; !found && !crowded && now-start < pollFor; {
+		// Anything else that wants this core goes first, and shows by the time that passes.
+		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		found = epollReady(p.inner, p.events[:1]) > 0 || p.woken.Swap(false) || p.alarm.take()
+		before := now
+		now = time.Since(p.alarm.epoch)
+		crowded = now-before > crowdedTurn
 	}
-	p.eager.polled(found)
+	p.eager.polled(found && !crowded)
 	return found
 }
 

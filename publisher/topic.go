@@ -42,12 +42,21 @@ func (t *Topic) Publish(key string, data []byte) error {
 		t.node.Unlock()
 		return nil
 	}
+	before := t.stream.Counts().Datagrams
 	err := t.p.sender.Publish(t.node.Now(), t.stream, key, data)
-	t.node.Exit()
+	t.exit(before)
 	if err != nil && errors.Is(err, ErrWindowFull) {
 		return t.retry(func(now wire.Time) error { return t.p.sender.Publish(now, t.stream, key, data) })
 	}
 	return err
+}
+
+// exit leaves the node. With Spin, a caller that has just sent also answers any NAK.
+func (t *Topic) exit(datagramsBefore uint64) {
+	glance := t.p.config.Network.Spin && t.stream.Counts().Datagrams != datagramsBefore
+	if t.node.Exit(); glance {
+		t.node.Glance()
+	}
 }
 
 // retry is whenRoom for the calls that have no context.
@@ -76,8 +85,10 @@ func (t *Topic) Send(ctx context.Context, messages ...transport.Message) (last t
 		}
 		return err
 	}
-	err = try(t.node.Enter())
-	t.node.Exit()
+	now := t.node.Enter()
+	before := t.stream.Counts().Datagrams
+	err = try(now)
+	t.exit(before)
 	if err != nil && errors.Is(err, ErrWindowFull) {
 		err = t.whenRoom(ctx, try)
 	}

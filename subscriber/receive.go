@@ -12,6 +12,8 @@ import (
 const (
 	// standInAfter is how long the application may stay away before the sockets are read for it.
 	standInAfter = 10 * time.Millisecond
+	// standInIdle is how rarely that is checked while Receive is found waiting.
+	standInIdle = 80 * time.Millisecond
 	// readEvery is how many fills may pass without a read while there is a backlog.
 	// While catching up over TCP, most of what a read brings has to be dropped.
 	readEvery         = 4
@@ -140,10 +142,11 @@ func (s *Subscriber) watch(ctx context.Context) {
 
 // standIn keeps repairs and presence going while the application is not in Receive.
 func (s *Subscriber) standIn() {
-	ticker := time.NewTicker(standInAfter)
-	defer ticker.Stop()
-	for seen := uint64(0); ; {
-		if s.turn.TryLock() {
+	timer := time.NewTimer(standInAfter)
+	defer timer.Stop()
+	for seen, pause := uint64(0), standInAfter; ; {
+		if pause = min(2*pause, standInIdle); s.turn.TryLock() {
+			pause = standInAfter
 			for s.fills == seen && !s.wanted.Load() && s.node.Step() {
 				if s.spin {
 					time.Sleep(time.Millisecond) // nobody is waiting for the lowest latency now
@@ -152,8 +155,9 @@ func (s *Subscriber) standIn() {
 			seen = s.fills
 			s.turn.Unlock()
 		}
+		timer.Reset(pause)
 		select {
-		case <-ticker.C:
+		case <-timer.C:
 		case <-s.node.Done():
 			return
 		}

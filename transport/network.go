@@ -47,7 +47,8 @@ type Network struct {
 	MTU int
 	// ReceiveBuffer is the bytes to ask for on each socket. The default is 8 MiB.
 	ReceiveBuffer int
-	// Spin busy-polls for the lowest latency, at the cost of a core.
+	// Spin busy-polls for the lowest latency, at the cost of a core. A
+	// publisher takes no core, but looks for NAKs after each send.
 	Spin bool
 	// NoOffload turns UDP segmentation and receive offloads off.
 	NoOffload bool

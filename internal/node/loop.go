@@ -100,8 +100,10 @@ func (n *Node) Wake() { n.poller.Wake() }
 
 // Step pumps once and waits for more. It reports false once the node is closed.
 func (n *Node) Step() bool {
+	n.stepping.Lock()
 	_, more, err := n.Pump(true)
 	wait := n.Release()
+	n.stepping.Unlock()
 	if err == nil && !more {
 		err = n.Wait(wait)
 	}
@@ -112,6 +114,20 @@ func (n *Node) Step() bool {
 		return true
 	}
 	return err == nil
+}
+
+// Glance handles what has arrived for a node that is being Run, without
+// waiting for that goroutine to be woken and given a core.
+func (n *Node) Glance() {
+	if !n.stepping.TryLock() {
+		return
+	}
+	defer n.stepping.Unlock()
+	if count, _ := n.poller.Read(n.packets); count > 0 { // Run reports any error
+		n.Enter()
+		n.feed(n.packets[:count])
+		n.Exit()
+	}
 }
 
 // Run steps until the node is closed.

@@ -55,6 +55,7 @@ type Node struct {
 	poller    *multicast.Poller
 	sockets   []*multicast.Socket
 	listeners []net.Listener
+	stepping  sync.Mutex // guards packets between Run and Glance
 	packets   []multicast.Packet
 	outbox
 	fetchers map[presence.Addr]*fetcher

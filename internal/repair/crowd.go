@@ -12,6 +12,8 @@ import (
 const (
 	// crowdSize requesters of one datagram get it by multicast, and for
 	// multicastQuiet afterwards further requests are taken to have crossed it.
+	// That time doubles with each repeat, up to maxQuiet.
+	maxQuiet       = 80 * time.Millisecond
 	crowdSize      = 3
 	multicastQuiet = 10 * time.Millisecond
 	// implosion requests for one datagram make the node ask for a holdoff.
@@ -31,6 +33,7 @@ type crowd struct {
 	first     [crowdSize - 1]presence.Addr
 	size      int
 	multicast wire.Time
+	quiet     time.Duration
 	group     presence.Addr
 }
 
@@ -62,8 +65,8 @@ func (s *Server) repair(now wire.Time, r *request, n wire.Number, datagram []byt
 
 // gather notes a crowd, and serves it by multicast if it is large.
 func (s *Server) gather(now wire.Time, key datagramKey, c crowd, datagram []byte) {
-	if c.size >= crowdSize && now.Sub(c.multicast) >= multicastQuiet {
-		c.multicast = now
+	if c.size >= crowdSize && now.Sub(c.multicast) >= c.quiet {
+		c.multicast, c.quiet = now, min(max(2*c.quiet, multicastQuiet), maxQuiet)
 		s.Counts.MulticastRepairs++
 		s.send(c.group, datagram)
 	}

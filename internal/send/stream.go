@@ -157,9 +157,18 @@ func (p *Sender) transmit(now wire.Time, s *Stream) wire.Time {
 	if s.status.Last == 0 {
 		p.heartbeat(now, s) // so that receivers know the stream when its data comes
 	}
-	after := p.Output(s, s.buf, p.Datagram)
-	p.sent(now, after, len(s.buf) <= p.Datagram)
+	// A lone datagram does not wait for its copy. A burst's comes first, as the
+	// time it takes would otherwise look like a pause of the caller's.
+	var after wire.Time
+	single := len(s.buf) <= p.Datagram
+	if single {
+		after = p.Output(s, s.buf, p.Datagram)
+	}
 	s.status.Last = p.cache.AddBurst(s.shelf, s.status.Last+1, s.buf, p.Datagram)
+	if !single {
+		after = p.Output(s, s.buf, p.Datagram)
+	}
+	p.sent(now, after, single)
 	s.status.LastTime, s.status.Mark = s.header.Time, wire.Mark{Number: s.status.Last, Next: s.finished}
 	s.bytes += uint64(len(s.buf))
 	s.buf, s.pendingSince = s.buf[:0], 0
