@@ -139,10 +139,10 @@ func (u *Subscription) order(now wire.Time) {
 	}
 	firstOver := map[string]wire.Time{}
 	for _, f := range u.streams {
-		over := f.Finished() || f.Superseded || now.Sub(f.Alive) >= recv.AbandonAfter
+		f.over = f.isOver(now)
 		// Leaving out those that follow another rules out a cycle when clocks disagree.
 		end := max(f.LastTime, f.Start).Add(-leads[f.Publisher])
-		if at, ok := firstOver[f.Topic]; over && !follows(f) && (!ok || end < at) {
+		if at, ok := firstOver[f.Topic]; f.over && !follows(f) && (!ok || end < at) {
 			firstOver[f.Topic] = end
 		}
 	}

@@ -35,7 +35,8 @@ type stream struct {
 
 	index, queue             int
 	queued, dropped          bool
-	begun, stale, over       bool // what the reader has been told
+	begun, stale             bool // what the reader has been told
+	over                     bool // as it was when the streams were last ordered
 	cleared, flowing, closed bool // its turn has come; data has been handed over; so has its end
 	seeking                  bool // it waits for a predecessor that is not known yet
 }
@@ -94,11 +95,15 @@ func (f *stream) Located(now wire.Time, start wire.Mark) {
 }
 
 // Changed implements recv.Follower.
-func (f *stream) Changed(wire.Time) {
-	if over := f.Finished() || f.Superseded; over != f.over {
-		f.over, f.u.reorder = over, true
-	}
+func (f *stream) Changed(now wire.Time) {
+	f.u.reorder = f.u.reorder || f.isOver(now) != f.over
 	f.enqueue()
+}
+
+// isOver reports whether the stream seems to have all its data. That can be
+// withdrawn: a logger that has just restarted takes an idle stream for dead.
+func (f *stream) isOver(now wire.Time) bool {
+	return f.Finished() || f.Superseded || now.Sub(f.Alive) >= recv.AbandonAfter
 }
 
 func (f *stream) enqueue() {

@@ -79,3 +79,20 @@ func TestWhatATickGivesUpWakesTheReaderAtOnce(t *testing.T) {
 		assert.Zero(t, driver.overslept)
 	})
 }
+
+func TestAnIdleStreamThatARestartedLoggerTookForDeadHoldsUpNoOther(t *testing.T) {
+	script(t, func(w *world) {
+		l, idle := w.startLogger(), w.startPublisher(roomyWindow)
+		idle.feed("md.a", 5)
+		w.run(20 * time.Second)
+		w.startPublisher(roomyWindow).feed("md.a", 5)
+		w.run(time.Second)
+		w.silence(70*ms, idle.host)
+		w.restart(ms, l, true)
+		w.run(5 * ms)
+		u := w.startSubscriber(reading{at: 1})
+		w.run(3 * time.Second)
+		assert.Equal(t, 10, w.Messages)
+		assert.False(t, u.machine.Behind())
+	})
+}
