@@ -42,18 +42,19 @@ func (t *Topic) Publish(key string, data []byte) error {
 		t.node.Unlock()
 		return nil
 	}
-	before := t.stream.Counts().Datagrams
-	err := t.p.sender.Publish(t.node.Now(), t.stream, key, data)
-	t.exit(before)
+	now, before := t.node.Now(), t.stream.Counts().Datagrams
+	err := t.p.sender.Publish(now, t.stream, key, data)
+	t.exit(now, before)
 	if err != nil && errors.Is(err, ErrWindowFull) {
 		return t.retry(func(now wire.Time) error { return t.p.sender.Publish(now, t.stream, key, data) })
 	}
 	return err
 }
 
-// exit leaves the node. With Spin, a caller that has just sent also answers any NAK.
-func (t *Topic) exit(datagramsBefore uint64) {
-	glance := t.p.config.Network.Spin && t.stream.Counts().Datagrams != datagramsBefore
+// exit leaves the node. With Spin, a caller that has just sent also answers any
+// NAK, but only while the network is lossy, as looking costs a system call.
+func (t *Topic) exit(now wire.Time, datagramsBefore uint64) {
+	glance := t.p.config.Network.Spin && t.stream.Counts().Datagrams != datagramsBefore && now.Sub(t.p.sender.Server.LastRequest) < time.Second
 	if t.node.Exit(); glance {
 		t.node.Glance()
 	}
@@ -88,7 +89,7 @@ func (t *Topic) Send(ctx context.Context, messages ...transport.Message) (last t
 	now := t.node.Enter()
 	before := t.stream.Counts().Datagrams
 	err = try(now)
-	t.exit(before)
+	t.exit(now, before)
 	if err != nil && errors.Is(err, ErrWindowFull) {
 		err = t.whenRoom(ctx, try)
 	}

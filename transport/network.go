@@ -48,7 +48,7 @@ type Network struct {
 	// ReceiveBuffer is the bytes to ask for on each socket. The default is 8 MiB.
 	ReceiveBuffer int
 	// Spin busy-polls for the lowest latency, at the cost of a core. A
-	// publisher takes no core, but looks for NAKs after each send.
+	// publisher takes no core, but under loss looks for NAKs after each send.
 	Spin bool
 	// NoOffload turns UDP segmentation and receive offloads off.
 	NoOffload bool
