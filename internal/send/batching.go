@@ -24,7 +24,7 @@ const (
 	burstCredit   = 3
 	idlePause     = 100 * time.Microsecond
 	maxSendCost   = 25 * time.Microsecond
-	denseFill     = 8 * time.Microsecond
+	denseFill     = 12 * time.Microsecond
 	denseHold     = 100 * time.Microsecond
 	minFlushEvery = 25 * time.Microsecond
 	maxFlushEvery = 400 * time.Microsecond
@@ -78,6 +78,7 @@ func (p *Sender) decide(now wire.Time, s *Stream, alone bool) {
 	long := s.dense || s.compress // compression needs a run of messages to work on
 	if alone || long && waited >= denseHold || !long && waited >= p.sendCost {
 		p.Flush(now, s)
+		s.dense = s.dense && !alone
 		return
 	}
 	if s.dense && s.open >= 0 && !s.compress {
@@ -97,6 +98,7 @@ func (p *Sender) flushStragglers(now wire.Time) wire.Time {
 	p.pending = slices.DeleteFunc(p.pending, func(s *Stream) bool {
 		if s.pendingSince != 0 && (stopped || now.Sub(s.pendingSince) >= denseHold) {
 			now = p.Flush(now, s)
+			s.dense = s.dense && !stopped
 		}
 		s.listed = s.pendingSince != 0
 		return !s.listed

@@ -144,6 +144,5 @@ func (p *Sender) Flush(now wire.Time, s *Stream) wire.Time {
 		s.whole = s.Last()
 		now = p.transmit(now, s)
 	}
-	s.dense = false
 	return now
 }
