@@ -36,7 +36,7 @@ func (t *Topic) WaitStable(ctx context.Context, pos transport.Position, k int) e
 		return reached >= pos.Sequence
 	})
 	if err != nil {
-		return fmt.Errorf("topic %q is stable at %d only up to sequence %d of %d (loggers that have answered: %d); check that enough are running and reachable: %w",
+		return fmt.Errorf("topic %q is stable on %d loggers only up to sequence %d of %d (loggers that have answered: %d); check that enough are running and reachable: %w",
 			t.stream.Topic(), k, reached, pos.Sequence, loggers, err)
 	}
 	return nil
