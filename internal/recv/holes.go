@@ -133,8 +133,14 @@ func (p *pass) mend(h nak.Hole[wire.Number]) wire.Number {
 		p.sendNak()
 	}
 	p.to, p.nak.Private, p.nak.Ranges = source, private, append(p.nak.Ranges, part)
-	p.ask(part, source.source, min(source.timeout()<<min(h.Tries/len(open), 8), maxTimeout))
+	p.ask(part, source.source, min(source.timeout()<<min(h.Tries/len(open), 12), p.longestWait()))
 	return part.Last
+}
+
+// longestWait grows with the streams that are being repaired, so that together
+// their retries cannot swamp a repairer that is already slow.
+func (r *Receiver) longestWait() time.Duration {
+	return min(max(maxTimeout, time.Duration(len(r.troubled))*time.Millisecond), time.Second)
 }
 
 func (p *pass) ask(r wire.Range, source uint8, wait time.Duration) {
@@ -175,7 +181,7 @@ func (p *pass) verdict(h *nak.Hole[wire.Number], open []*repairer) (cause transp
 		silent = silent && source.silentFor(p.now, patience)
 	}
 	// While other repairs keep coming, the repairers are slow rather than gone.
-	stuck := waited >= patience && p.now.Sub(p.s.mended) >= patience || waited >= longPatience
+	stuck := waited >= patience && p.now.Sub(p.mended) >= patience || waited >= longPatience
 	return transport.CauseUnanswered, h.Tries >= triesEach*max(len(open), 1) && (silent || stuck)
 }
 

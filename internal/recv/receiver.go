@@ -67,6 +67,7 @@ type Receiver struct {
 	due      wire.Time
 	sweepAt  wire.Time
 	pollFrom int
+	mended   wire.Time // when a repair last came, for any stream
 	overflow wire.Time // when the node's own socket last dropped something
 
 	repairers

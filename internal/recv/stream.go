@@ -40,7 +40,6 @@ type Stream struct {
 	skew      time.Duration // the publisher's clock less ours
 	heard     wire.Time     // on its group
 	grew      wire.Time     // when Last did
-	mended    wire.Time     // when a repair last filled a hole
 	joined    netip.AddrPort
 	deafUntil wire.Time // no hole is given up as unanswered before this
 	tolerance time.Duration
@@ -154,7 +153,7 @@ func (r *Receiver) arrive(now wire.Time, s *Stream, in *presence.Input, reordere
 		return
 	}
 	if r.Counts.Datagrams++; h.Repair {
-		s.mended = now
+		r.mended = now
 	}
 	switch {
 	case in.From.Via == presence.ViaTCP:
