@@ -1,3 +1,5 @@
+//go:build linux && !seqcast_portable
+
 package e2e
 
 import (
