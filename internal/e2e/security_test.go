@@ -209,6 +209,7 @@ func TestRecordedSessionSentAgainIsAcceptedByNoOne(t *testing.T) {
 	rig.Eventually(t, "the logger", func() bool { return s.logger.Stats().Receive.Datagrams == s.publisher.Stats().Datagrams })
 	atPub.first(s.log, wire.TypeAck)
 	require.NoError(t, s.logger.Close())
+	rig.Eventually(t, "its goodbye, and so its last acknowledgement, has passed the tap", func() bool { return s.publisher.Stats().Network.Loggers == 0 })
 	atPub.Remove()
 	recording := slices.Concat(atPub.all(), atSub.all())
 	// again sends the recording to a node, and waits until it has refused each control message of the others.
