@@ -78,6 +78,13 @@ func (m *Member) readCheckpoints(topic string, from subscriber.From, patience ti
 	var message transport.Message
 	var gap *transport.GapError
 	opened := time.Now()
+	// Each checkpoint holds all that its member knew, and is costly to decode, so only its last counts.
+	latest := map[transport.StreamID][]byte{}
+	defer func() {
+		for _, data := range latest {
+			m.absorb(&transport.Message{Data: data})
+		}
+	}()
 	for count < recallBudget {
 		switch err := s.Receive(ctx, &message); {
 		case errors.As(err, &gap):
@@ -90,7 +97,7 @@ func (m *Member) readCheckpoints(topic string, from subscriber.From, patience ti
 		case err != nil:
 			return count, lost, err
 		default:
-			m.absorb(&message)
+			latest[message.Stream] = append(latest[message.Stream][:0], message.Data...)
 			count++
 			// What running members publish meanwhile would hide a stall.
 			if message.Time.Before(opened) {
