@@ -86,6 +86,9 @@ func (u *Subscription) resolve() error {
 
 // place gives each new stream its start.
 func (u *Subscription) place(now wire.Time) {
+	if len(u.streams) <= manyStreams {
+		u.order(now) // first, or a stream's opening burst would meet the small window of one that waits
+	}
 	fresh := u.fresh
 	u.fresh, u.reorder = nil, true
 	for _, f := range fresh {

@@ -154,6 +154,17 @@ func TestDataPastTheWindowIsAnExactGapAndTheStreamGoesOn(t *testing.T) {
 	require.EqualValues(t, 2, sub.Stats().Lost)
 }
 
+func TestOpeningBurstNeedsNoRepair(t *testing.T) {
+	t.Parallel()
+	net := testnet.New(t, testnet.Config{})
+	p, s := net.Host("pub"), net.Host("sub")
+	net.Partition(p, s, testnet.Unicast)
+	sub := rig.Subscriber(t, s, subscriber.Config{Topics: []string{"feed"}})
+	rig.Publish(t, rig.Topic(t, rig.Publisher(t, p, publisher.Config{}), "feed"), 1, 100*perDatagram)
+	rig.Expect(t, sub, 1, 1, 100*perDatagram)
+	require.Zero(t, sub.Stats().Receive.Deferred)
+}
+
 func TestUnreachableRepairersEndInAnExactGap(t *testing.T) {
 	l := newLAN(t)
 	dropping(l.sub, originals(2))
