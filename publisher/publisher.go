@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
@@ -230,16 +231,12 @@ func (p *Publisher) shutDown() error {
 }
 
 func (p *Publisher) drained() bool {
+	runtime.Gosched() // a timer jumps the queue, which would hide that other goroutines are starved
 	now := p.node.Enter()
 	defer p.node.Exit()
-	lastRequest := p.sender.Server.LastRequest
+	var journalAsked wire.Time
 	if p.journal != nil {
-		lastRequest = max(lastRequest, now.Add(-p.journal.quiet()))
+		journalAsked = now.Add(-p.journal.quiet())
 	}
-	for _, s := range p.sender.Streams() {
-		if !p.sender.Drained(now, s, lastRequest) {
-			return false
-		}
-	}
-	return true
+	return p.sender.Drained(now, journalAsked)
 }

@@ -28,8 +28,11 @@ type bus struct {
 
 func newBus(t *testing.T) bus {
 	t.Parallel()
-	return bus{t, testnet.New(t, testnet.Config{Wire: true})}
+	return newQuietBus(t)
 }
+
+// newQuietBus is for a test that runs alone.
+func newQuietBus(t *testing.T) bus { return bus{t, testnet.New(t, testnet.Config{Wire: true})} }
 
 func (b bus) host(name string) *testnet.Host {
 	h := b.lan.Host(name)

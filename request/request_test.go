@@ -236,7 +236,7 @@ func TestCloseFinishesRunningWorkAndFailsTheRest(t *testing.T) {
 }
 
 func TestAFullResponderRefusesMore(t *testing.T) {
-	b, g := newBus(t), newGate()
+	b, g := newQuietBus(t), newGate() // its thousands of goroutines would starve the other tests
 	r := b.respond(b.host("r"), ResponderConfig{Handler: g.handle})
 	c := b.client(b.host("c"))
 	g.hold(t, c)

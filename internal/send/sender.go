@@ -62,6 +62,7 @@ type Sender struct {
 	burst   int // bytes in a full call
 
 	batching
+	draining
 	beatDue   wire.Time
 	planned   wire.Time // when beatDue was last worked out
 	announced wire.Time
