@@ -1,6 +1,7 @@
 package nak
 
 import (
+	"iter"
 	"slices"
 	"sort"
 )
@@ -19,6 +20,8 @@ type Hole[N ~uint64] struct {
 	// that said it does not have them. The caller numbers sources 0 to 63.
 	Source  uint8
 	Refused uint64
+	// Appealed means that Appeal has set the earlier answers aside.
+	Appealed bool
 }
 
 // Tracker follows which numbers of a run are missing. The zero value expects 1.
@@ -120,19 +123,33 @@ func (t *Tracker[N]) Ask(r Range[N], source uint8, now, retry Time) {
 
 // Reschedule makes the numbers of r that were last asked of source due at due.
 func (t *Tracker[N]) Reschedule(r Range[N], source uint8, due Time) {
-	for i := t.search(r.First); i < len(t.holes) && t.holes[i].First <= r.Last; i++ {
-		if h := &t.holes[i]; h.Tries > 0 && h.Source == source {
-			h.Due = due
-		}
+	for h := range t.askedOf(r, source) {
+		h.Due = due
 	}
 }
 
 // Postpone is like Reschedule, but makes nothing due sooner.
 func (t *Tracker[N]) Postpone(r Range[N], source uint8, due Time) {
-	for i := t.search(r.First); i < len(t.holes) && t.holes[i].First <= r.Last; i++ {
-		if h := &t.holes[i]; h.Tries > 0 && h.Source == source {
-			h.Due = max(h.Due, due)
+	for h := range t.askedOf(r, source) {
+		h.Due = max(h.Due, due)
+	}
+}
+
+func (t *Tracker[N]) askedOf(r Range[N], source uint8) iter.Seq[*Hole[N]] {
+	return func(yield func(*Hole[N]) bool) {
+		for i := t.search(r.First); i < len(t.holes) && t.holes[i].First <= r.Last; i++ {
+			if h := &t.holes[i]; h.Tries > 0 && h.Source == source && !yield(h) {
+				return
+			}
 		}
+	}
+}
+
+// Appeal forgets the refusals of r, and its tries beyond keep, so that every source is asked again.
+func (t *Tracker[N]) Appeal(r Range[N], keep int) {
+	for i, j := t.isolate(r); i < j; i++ {
+		h := &t.holes[i]
+		h.Tries, h.Refused, h.Appealed = min(h.Tries, keep), 0, true
 	}
 }
 

@@ -59,7 +59,7 @@ func (m *model) step(t *testing.T, tracker *Tracker[uint64], r *rand.Rand, now T
 			}
 		})
 	}
-	switch r.IntN(12) {
+	switch r.IntN(13) {
 	case 0:
 		tracker.Extend(n, now, due)
 		m.extend(n, now, due)
@@ -92,6 +92,9 @@ func (m *model) step(t *testing.T, tracker *Tracker[uint64], r *rand.Rand, now T
 	case 8:
 		tracker.Forgive(source)
 		m.each(Range[uint64]{1, modelSize - 1}, func(h *Hole[uint64]) { h.Refused &^= 1 << source })
+	case 9:
+		tracker.Appeal(span, 2)
+		m.each(span, func(h *Hole[uint64]) { h.Tries, h.Refused, h.Appealed = min(h.Tries, 2), 0, true })
 	default:
 		was, ok := tracker.Arrive(n, now, due)
 		require.Equal(t, n > m.highest || m.holes[n] != nil, ok)

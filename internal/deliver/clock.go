@@ -7,6 +7,7 @@ import (
 	"github.com/seqcast/seqcast/internal/presence"
 	"github.com/seqcast/seqcast/internal/recv"
 	"github.com/seqcast/seqcast/internal/wire"
+	"github.com/seqcast/seqcast/transport"
 )
 
 const (
@@ -76,6 +77,7 @@ func (u *Subscription) shift(now wire.Time, step time.Duration) {
 			c.streams[id] = e
 		}
 	}
+	u.bygone = presence.Recent[transport.StreamID, bool]{}
 	u.Recv.Relist(now, u.listSince())
 }
 

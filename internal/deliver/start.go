@@ -33,6 +33,9 @@ func (u *Subscription) wants(now wire.Time, s *recv.Stream) bool {
 		return false
 	}
 	origin := u.origin(s)
+	if s.Ended && s.LastTime < origin {
+		u.bygone.Put(s.Stream, true, maxStreams)
+	}
 	return s.LastTime >= origin || !s.Ended && s.PublisherTime(s.Alive) >= origin
 }
 

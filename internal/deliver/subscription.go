@@ -56,8 +56,8 @@ type Subscription struct {
 	delays  Delays
 
 	opened wire.Time
-	// bygone are the predecessors of streams that began before the start. A status that
-	// is read late could make one seem young enough, and have it read after its successor.
+	// bygone are streams known to have ended before the start. A status that is read
+	// late could make one seem young enough, and have it read after its successor.
 	bygone    presence.Recent[transport.StreamID, bool]
 	inherited []anchor // from the run that took the cursor, until the start is settled
 }

@@ -18,6 +18,8 @@ const (
 	minBurst     = 16
 	// lastResortWait is how long a journal that has not named a stream is asked for it.
 	lastResortWait = 2 * time.Second
+	// answerLife is how long a refusal, or the lack of an answer, is trusted.
+	answerLife = time.Second
 	// notYetWait is how long a repairer that expects a datagram is given to pass it on.
 	notYetWait = 5 * time.Millisecond
 	// netSkew is how long one network may trail the other before a hole is asked for anyway.
@@ -104,7 +106,10 @@ func (p *pass) mend(h nak.Hole[wire.Number]) wire.Number {
 			open = append(open, source)
 		}
 	}
-	if cause, lost := p.verdict(&h, open); lost {
+	if cause, lost := p.verdict(&h, open); lost && cause != transport.CauseDeadline && p.outdated(&h) {
+		p.s.Tracker.Appeal(h.Range, triesEach/2)
+		h.Tries, open = min(h.Tries, triesEach/2), append(spare[:0], p.sources...)
+	} else if lost {
 		if open = p.lastResort(&h, cause, spare[:0]); len(open) == 0 {
 			return p.giveUp(h, cause)
 		}
@@ -183,6 +188,12 @@ func (p *pass) verdict(h *nak.Hole[wire.Number], open []*repairer) (cause transp
 	// While other repairs keep coming, the repairers are slow rather than gone.
 	stuck := waited >= patience && p.now.Sub(p.mended) >= patience || waited >= longPatience
 	return transport.CauseUnanswered, h.Tries >= triesEach*max(len(open), 1) && (silent || stuck)
+}
+
+// outdated reports whether the answers that a hole has had are too old to give it up on,
+// as a logger that refused it, or that has not been asked lately, may have got it since.
+func (p *pass) outdated(h *nak.Hole[wire.Number]) bool {
+	return h.Tries > 0 && (p.now.Sub(h.Due) >= answerLife || h.Refused != 0 && !h.Appealed && p.now.Sub(h.Asked) >= answerLife)
 }
 
 // cutOff reports whether this node hears neither the publisher nor any logger,

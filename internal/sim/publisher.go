@@ -232,16 +232,15 @@ func (p *publisher) endAll() {
 func (p *publisher) close() {
 	p.closing = true
 	p.endAll()
-	n, deadline, wait := p.node, p.w.now+linger, time.Millisecond
+	n, deadline := p.node, p.w.now+linger
 	var poll func()
 	poll = func() {
-		last := p.sender.Server.LastRequest
+		var journalAsked wire.Time
 		if p.journal != nil {
-			last = max(last, p.journal.recorder.Server.LastRequest)
+			journalAsked = p.journal.recorder.Server.LastRequest
 		}
-		if p.w.now < deadline && slices.ContainsFunc(p.sender.Streams(), func(s *send.Stream) bool { return !p.sender.Drained(n.clock(), s, last) }) {
-			wait += wait / 4
-			n.after(wait, poll)
+		if p.w.now < deadline && !p.sender.Drained(n.clock(), journalAsked) {
+			n.after(5*time.Millisecond, poll)
 			return
 		}
 		p.stop(true)

@@ -207,3 +207,52 @@ func TestALateStatusDoesNotBringAPredecessorAfterItsSuccessor(t *testing.T) {
 		assert.Equal(t, 5, w.Messages)
 	})
 }
+
+func TestAStreamFoundToBeOldIsNotTakenUpOnALateStatus(t *testing.T) {
+	script(t, func(w *world) {
+		p := w.startPublisher(roomyWindow)
+		old := p.feed("md.a", 5)
+		p.end(old)
+		w.run(5 * ms)
+		u := w.startSubscriber(reading{})
+		late := slices.Clone(p.node.ep.Encode(p.node.clock(), &wire.Statuses{Entries: []wire.Status{old.out.Status(p.node.clock())}}))
+		w.run(40 * ms)
+		u.node.receive(presence.Source{Addr: presence.Addr{At: p.node.ep.Addrs[0]}, Via: presence.ViaGroup}, late)
+		w.converge()
+		assert.Zero(t, w.Messages)
+	})
+}
+
+func TestALoggerThatRefusedLongAgoIsAskedAgainBeforeAGap(t *testing.T) {
+	script(t, func(w *world) {
+		l, p, u := w.startLogger(), w.startPublisher(roomyWindow), w.startSubscriber(reading{})
+		p.feed("md.a", 1)
+		w.loseData(2, 2, l.host, u.host)
+		s := p.feed("md.a", 2).stream
+		refusal := l.node.ep.EncodeFor(l.node.clock(), presence.Addr{At: u.node.ep.Addrs[0]}, &wire.Refusal{Stream: s.Stream, Gone: []wire.Range{{First: 2, Last: 2}}})
+		u.node.receive(presence.Source{Addr: presence.Addr{At: l.node.ep.Addrs[0]}}, slices.Clone(refusal))
+		w.run(time.Second)
+		w.drop = func(from, to *node, h *wire.Header) bool {
+			return from == p.node && to == u.node && h.Repair
+		}
+		w.run(10 * time.Second)
+		assert.Equal(t, 3, w.Messages)
+	})
+}
+
+func TestAStallWhileClosingIsNotTakenForQuiet(t *testing.T) {
+	script(t, func(w *world) {
+		p, u := w.startPublisher(roomyWindow), w.startSubscriber(reading{})
+		p.feed("md.a", 1)
+		w.run(time.Second)
+		w.loseData(2, 2, u.host)
+		p.feed("md.a", 1)
+		p.close()
+		// As when both starve for a core, and the publisher gets one first.
+		w.pause(400*ms, p.node)
+		w.pause(450*ms, u.node)
+		w.drop = nil
+		w.run(10 * time.Second)
+		assert.Equal(t, 2, w.Messages)
+	})
+}
