@@ -19,7 +19,7 @@ import (
 func publicPackages(t *testing.T) (packages []*types.Package) {
 	dependOn(t, "../..")
 	list := []string{"list", "-export", "-f", "{{.ImportPath}}\t{{.Export}}\t{{.Dir}}"}
-	for path := range strings.FieldsSeq(output(t, "go", "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, module+"/...")) {
+	for path := range strings.FieldsSeq(output(t, "go", "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "../../...")) {
 		if !strings.Contains(path+"/", "/internal/") {
 			list = append(list, path)
 		}
