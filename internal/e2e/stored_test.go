@@ -37,6 +37,8 @@ func newStored(t *testing.T, bus transport.Network) *stored {
 	s.flows(1)
 	s.pubNode, s.logNode, s.subNode = heard.first(s.pub, wire.TypeHello), heard.first(s.log, wire.TypeHello), heard.first(s.sub, wire.TypeHello)
 	heard.Remove()
+	// A logger's acknowledgement can come before its greeting.
+	rig.Eventually(t, "the publisher to know the logger", func() bool { return s.publisher.Stats().Network.Loggers == 1 })
 	return s
 }
 
