@@ -15,6 +15,7 @@ import struct
 import sys
 import time
 import uuid
+import zlib
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from itertools import islice
@@ -34,20 +35,9 @@ MAX_REPAIRERS = 16
 RETRY = 0.02  # seconds
 
 
-def crc_entry(n: int) -> int:
-    for _ in range(8):
-        n = n >> 1 ^ (0x82F63B78 if n & 1 else 0)
-    return n
-
-
-CRC_TABLE = [crc_entry(n) for n in range(256)]
-
-
 def checksum(datagram: bytes) -> bytes:
-    crc = 0xFFFFFFFF
-    for byte in datagram[:5] + b"\0" + datagram[6:12] + bytes(4) + datagram[16:]:
-        crc = CRC_TABLE[(crc ^ byte) & 0xFF] ^ crc >> 8
-    return (crc ^ 0xFFFFFFFF).to_bytes(4)
+    blanked = datagram[:5] + b"\0" + datagram[6:12] + bytes(4) + datagram[16:]
+    return zlib.crc32(blanked).to_bytes(4)
 
 
 def pack_addr(addr: Addr) -> bytes:

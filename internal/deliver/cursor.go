@@ -17,7 +17,7 @@ import (
 
 // A cursor is stored big-endian, as
 //
-//	"SQCU" version(2) since(8) at(8) beganAfter(8) forgotten(8) position(24) count(4) entry... anchor... crc32c(4)
+//	"SQCU" version(2) since(8) at(8) beganAfter(8) forgotten(8) position(24) count(4) entry... anchor... crc32(4)
 //	entry = stream(16) state(1) next(8) last(8) finished(8) notBefore(8) topicSize(1) topic
 //	anchor = node(16) lead(8)
 const (
@@ -29,8 +29,6 @@ const (
 	// maxEntries bounds a cursor. Past it, the quarter that finished first is forgotten.
 	maxEntries = 1 << 17
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 type state uint8
 
@@ -111,7 +109,7 @@ func (c *Cursor) Append(b []byte) []byte {
 	for _, a := range c.anchors {
 		b = binary.BigEndian.AppendUint64(append(b, a.node[:]...), uint64(a.lead))
 	}
-	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b[start:], castagnoli))
+	return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b[start:]))
 }
 
 var errCursorDamaged = errors.New("the cursor is damaged; restore it, or remove it and choose where to start")
@@ -125,7 +123,7 @@ func ParseCursor(b []byte) (*Cursor, error) {
 		return nil, fmt.Errorf("the cursor has format %d and this release reads up to %d; upgrade seqcast", version, cursorVersion)
 	}
 	end := len(b) - 4
-	if end < cursorHead || crc32.Checksum(b[:end], castagnoli) != binary.BigEndian.Uint32(b[end:]) {
+	if end < cursorHead || crc32.ChecksumIEEE(b[:end]) != binary.BigEndian.Uint32(b[end:]) {
 		return nil, errCursorDamaged
 	}
 	at := func(b []byte, i int) uint64 { return binary.BigEndian.Uint64(b[i:]) }

@@ -28,7 +28,7 @@ func fullCursor() *Cursor {
 }
 
 func checksummed(b []byte) []byte {
-	return binary.BigEndian.AppendUint32(slices.Clone(b), crc32.Checksum(b, castagnoli))
+	return binary.BigEndian.AppendUint32(slices.Clone(b), crc32.ChecksumIEEE(b))
 }
 
 func TestACursorReadsBackAsWritten(t *testing.T) {

@@ -38,8 +38,7 @@ const (
 var ErrNewerFormat = errors.New("newer disk format")
 
 var (
-	be         = binary.BigEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	be = binary.BigEndian
 )
 
 type (
@@ -64,7 +63,7 @@ func (h header) append(b []byte) []byte {
 		at := len(b)
 		b = be.AppendUint32(append(b, magic...), formatVersion)
 		b = append(append(b, h.id[:]...), h.marker[:]...)
-		b = be.AppendUint32(b, crc32.Checksum(b[at:], castagnoli))
+		b = be.AppendUint32(b, crc32.ChecksumIEEE(b[at:]))
 	}
 	return b
 }
@@ -76,7 +75,7 @@ func readHeader(f File) (h header, copies int, err error) {
 		return h, 0, err
 	}
 	for _, b := range [][]byte{all[:headerSize], all[headerSize:]} {
-		if string(b[:4]) != magic || be.Uint32(b[32:]) != crc32.Checksum(b[:32], castagnoli) {
+		if string(b[:4]) != magic || be.Uint32(b[32:]) != crc32.ChecksumIEEE(b[:32]) {
 			continue
 		}
 		if v := be.Uint32(b[4:]); v > formatVersion {
@@ -113,7 +112,7 @@ func stamp(b []byte, m marker, at, synced int64) {
 		size := frameSize(b)
 		*(*marker)(b) = m
 		be.PutUint32(b[12:], uint32(synced))
-		be.PutUint32(b[8:], crc32.Update(uint32(at), castagnoli, b[12:size]))
+		be.PutUint32(b[8:], crc32.Update(uint32(at), crc32.IEEETable, b[12:size]))
 		b, at = b[size:], at+int64(size)
 	}
 }
@@ -124,7 +123,7 @@ func parseFrame(b []byte, m marker, at int64) frame {
 		return nil
 	}
 	size := frameSize(b)
-	if size > min(len(b), maxFrame) || be.Uint32(b[8:]) != crc32.Update(uint32(at), castagnoli, b[12:size]) {
+	if size > min(len(b), maxFrame) || be.Uint32(b[8:]) != crc32.Update(uint32(at), crc32.IEEETable, b[12:size]) {
 		return nil
 	}
 	return b[:size]

@@ -69,7 +69,7 @@ func (x *index) encode(id wire.LoggerID) []byte {
 		places += len(l.places)
 	}
 	be.PutUint32(b[headersSize:], uint32(len(b)-directoryAt))
-	be.PutUint32(b[headersSize+4:], crc32.Checksum(b[directoryAt:], castagnoli))
+	be.PutUint32(b[headersSize+4:], crc32.ChecksumIEEE(b[directoryAt:]))
 	b = slices.Grow(b, places*placeSize)
 	for i := range x.listings {
 		l := &x.listings[i]
@@ -162,7 +162,7 @@ func (s *Store) readIndex(n segmentNumber, withTable bool) (x index, badAt int64
 	if err := readAt(f, b, directoryAt); err != nil {
 		return x, 0, err
 	}
-	if crc32.Checksum(b, castagnoli) != be.Uint32(head[4:]) || !x.parseDirectory(b) {
+	if crc32.ChecksumIEEE(b) != be.Uint32(head[4:]) || !x.parseDirectory(b) {
 		return x, headersSize, errBadIndex
 	}
 	if !withTable {

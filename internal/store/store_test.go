@@ -62,7 +62,7 @@ func TestOpenRefusesWhatItCannotUse(t *testing.T) {
 	for name, data := range files {
 		newer := append([]byte(nil), data...)
 		newer[7]++
-		be.PutUint32(newer[32:], crc32.Checksum(newer[:32], crc32.MakeTable(crc32.Castagnoli)))
+		be.PutUint32(newer[32:], crc32.ChecksumIEEE(newer[:32]))
 		others := files
 		if filepath.Ext(name) == ".seg" { // its header is read when it has no index
 			others = image{"identity": files["identity"], name: data}

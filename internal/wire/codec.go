@@ -17,8 +17,6 @@ const (
 	maxCiphers = 8192
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // Codec checksums and verifies datagrams, or with secrets seals and opens
 // them. The zero value has no secrets. It is not safe for concurrent use.
 type Codec struct {
@@ -69,7 +67,7 @@ func (c *Codec) Finish(buf []byte, start int, h *Header) []byte {
 	h.put(buf[start:])
 	if !c.Sealed() {
 		b := buf[start:]
-		binary.BigEndian.PutUint32(b[checksumAt:], crc32.Checksum(b, castagnoli))
+		binary.BigEndian.PutUint32(b[checksumAt:], crc32.ChecksumIEEE(b))
 		return buf
 	}
 	buf = append(buf, make([]byte, tagSize)...)
@@ -114,7 +112,7 @@ func (c *Codec) Open(b []byte, h *Header) (payload []byte, err error) {
 func checksumHolds(b []byte) bool {
 	want := binary.BigEndian.Uint32(b[checksumAt:])
 	binary.BigEndian.PutUint32(b[checksumAt:], 0)
-	got := crc32.Checksum(b, castagnoli)
+	got := crc32.ChecksumIEEE(b)
 	binary.BigEndian.PutUint32(b[checksumAt:], want)
 	return got == want
 }

@@ -39,7 +39,7 @@ func edited(c *Codec, edit func(header []byte) []byte, payload []byte) []byte {
 	}
 	b := append(header, payload...)
 	clear(b[checksumAt : checksumAt+4])
-	binary.BigEndian.PutUint32(b[checksumAt:], crc32.Checksum(b, castagnoli))
+	binary.BigEndian.PutUint32(b[checksumAt:], crc32.ChecksumIEEE(b))
 	return b
 }
 
