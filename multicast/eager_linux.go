@@ -10,8 +10,9 @@ import (
 const (
 	// pollFor is about what sleeping and being woken costs the two ends together.
 	pollFor = 50 * time.Microsecond
-	// shortSleep is a sleep that polling would probably have saved.
-	shortSleep = 2 * pollFor
+	// A heavy feed comes in bursts with longer pauses, so each byte earns pollPerByte more, up to maxPoll.
+	pollPerByte = 4 * time.Nanosecond
+	maxPoll     = 300 * time.Microsecond
 	// crowdedTurn is longer than one look takes unless something else has run.
 	crowdedTurn = 10 * time.Microsecond
 	maxPenalty  = 1023
@@ -23,17 +24,22 @@ const (
 type eagerness struct {
 	short         bool // the last wait was
 	skip, penalty int
+	earned        time.Duration
 }
 
-func (e *eagerness) worthPolling(gotData bool) bool {
-	if !e.short || !gotData {
+func (e *eagerness) limit() time.Duration { return max(pollFor, e.earned) }
+
+// worthPolling takes the bytes that were read since the last wait.
+func (e *eagerness) worthPolling(bytes int64) bool {
+	if e.earned = min(e.earned+time.Duration(bytes)*pollPerByte, maxPoll); !e.short || bytes == 0 {
 		return false
 	}
 	e.skip = max(e.skip-1, -1)
 	return e.skip < 0
 }
 
-func (e *eagerness) polled(found bool) {
+func (e *eagerness) polled(found bool, took time.Duration) {
+	e.earned = max(e.earned-took, 0)
 	switch {
 	case found:
 		e.penalty /= 2
@@ -45,4 +51,9 @@ func (e *eagerness) polled(found bool) {
 	}
 }
 
-func (e *eagerness) slept(d time.Duration) { e.short = d < shortSleep }
+// slept notes whether polling would probably have saved the sleep.
+func (e *eagerness) slept(d time.Duration) {
+	if e.short = d < 2*e.limit(); !e.short {
+		e.earned = 0
+	}
+}

@@ -88,6 +88,10 @@ func (p *Poller) Wake() { p.engine.wake() }
 // a caller that has work due then must pass the remainder to its following Wait.
 func (p *Poller) WakeAfter(d time.Duration) { p.engine.wakeAfter(d) }
 
+// Hush, while on, lets a Wait in progress sleep through arrivals. It saves the
+// wake-ups for a caller that is about to Read anyway. It ends with that Wait.
+func (p *Poller) Hush(on bool) { p.engine.hush(on) }
+
 // Close leaves all groups and ends any Wait. Closing twice is harmless.
 func (p *Poller) Close() error {
 	p.mu.Lock()

@@ -23,15 +23,15 @@ const (
 	hotPolls = 8
 	// and turns to the rest after this many reads even if the hot one has more.
 	hotStreak = 8
-	// A spinner yields once in this many waits. Yielding wakes other threads, so
-	// it is rare unless there is only one.
-	spinsPerYield = 256
 )
+
+// spinners counts the process's engines that spin.
+var spinners atomic.Int32
 
 // engine reads from a set of sockets.
 type engine struct {
 	parker *parker // nil when spinning
-	spins  int     // waits left until the next yield; the waiter's own
+	procs  int32   // GOMAXPROCS, as it was at the start
 	closed atomic.Bool
 
 	// Read holds mu throughout, so a socket that is in the set stays open.
@@ -57,10 +57,11 @@ func newEngine(spin bool) (*engine, error) {
 	}
 	e := &engine{epoll: epoll, watched: make(map[int32]*Socket)}
 	e.linkHeaders()
-	if !spin {
-		if e.parker, err = newParker(epoll); err != nil {
-			return nil, errors.Join(err, unix.Close(epoll))
-		}
+	if spin {
+		e.procs = int32(runtime.GOMAXPROCS(0))
+		spinners.Add(1)
+	} else if e.parker, err = newParker(epoll); err != nil {
+		return nil, errors.Join(err, unix.Close(epoll))
 	}
 	return e, nil
 }
@@ -132,7 +133,7 @@ func (e *engine) read(packets []Packet) (int, error) {
 		n, err = e.sweep(packets)
 	}
 	if n > 0 {
-		e.parker.noteBusy()
+		e.parker.noteBusy(packets[:n])
 	}
 	return n, err
 }
@@ -216,10 +217,8 @@ func (e *engine) wait(timeout time.Duration) error {
 	case e.parker != nil:
 		return e.parker.wait(timeout)
 	}
-	if e.spins--; e.spins < 0 {
-		if runtime.GOMAXPROCS(0) > 1 {
-			e.spins = spinsPerYield
-		}
+	// Yielding moves the goroutine from thread to thread, which can stall it for milliseconds.
+	if spinners.Load() >= e.procs {
 		runtime.Gosched()
 	}
 	return nil
@@ -237,12 +236,20 @@ func (e *engine) wakeAfter(d time.Duration) {
 	}
 }
 
+func (e *engine) hush(on bool) {
+	if e.parker != nil {
+		e.parker.hush(on)
+	}
+}
+
 func (e *engine) close() (err error) {
 	e.closed.Store(true) // first, so that a spinning reader lets go of the lock
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.parker != nil {
 		err = e.parker.close()
+	} else {
+		spinners.Add(-1)
 	}
 	return errors.Join(err, unix.Close(e.epoll))
 }

@@ -164,6 +164,8 @@ func (e *engine) wake() {
 
 func (e *engine) wakeAfter(d time.Duration) { e.alarm.reset(d) }
 
+func (e *engine) hush(bool) {} // the readers wake anyway
+
 func (e *engine) close() error {
 	close(e.closed)
 	e.alarm.stop()

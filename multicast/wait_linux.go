@@ -38,9 +38,11 @@ type parker struct {
 	woken atomic.Bool
 	slept atomic.Bool  // the waiter has slept since the last read
 	busy  atomic.Int32 // fruitful reads since it last slept
+	bytes atomic.Int64 // read since the last wait
 
 	mu      sync.Mutex
 	waiting atomic.Bool // set under mu; the sockets must not be muted
+	hushed  atomic.Bool // set under mu; they are muted all the same
 	muted   bool
 	closed  bool
 
@@ -97,7 +99,7 @@ func (p *parker) wait(timeout time.Duration) error {
 		p.alarm.within(timeout)
 	}
 	start := time.Since(p.alarm.epoch)
-	if p.eager.worthPolling(p.busy.Load() > 0) && p.poll(start) {
+	if p.eager.worthPolling(p.bytes.Swap(0)) && p.poll(start) {
 		return nil
 	}
 	p.asleep, p.err = false, nil
@@ -123,16 +125,19 @@ func (p *parker) poll(start time.Duration) (found bool) {
 		return false
 	}
 	p.mute()
-	crowded := false
-	for now := start; !found && !crowded && now-start < pollFor; {
-		// Anything else that wants this core goes first, and shows by the time that passes.
-		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	crowded, now := false, start
+	for !found && !crowded && now-start < p.eager.limit() {
+		// Anything else that wants this core goes first, and shows by the time that
+		// passes. Not so on a heavy feed, which would overflow the socket meanwhile.
+		if p.eager.limit() == pollFor {
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		}
 		found = epollReady(p.inner, p.events[:1]) > 0 || p.woken.Swap(false) || p.alarm.take()
 		before := now
 		now = time.Since(p.alarm.epoch)
 		crowded = now-before > crowdedTurn
 	}
-	p.eager.polled(found && !crowded)
+	p.eager.polled(found && !crowded, now-start)
 	return found
 }
 
@@ -169,12 +174,16 @@ func (p *parker) listen() bool {
 		p.muted = false
 		p.busy.Store(0)
 	}
+	p.hushed.Store(false)
 	p.waiting.Store(true)
 	return true
 }
 
 // noteBusy records a fruitful read. The engine's lock keeps close away.
-func (p *parker) noteBusy() {
+func (p *parker) noteBusy(packets []Packet) {
+	for i := range packets {
+		p.bytes.Add(int64(len(packets[i].Data)))
+	}
 	// A waiter that holds the lock is polling, and has muted the sockets itself.
 	if p.busy.Add(1)%busyReads == 0 && p.mu.TryLock() {
 		p.mute()
@@ -185,6 +194,23 @@ func (p *parker) noteBusy() {
 func (p *parker) mute() {
 	if !p.muted && !p.waiting.Load() {
 		p.muted = epollControl(p.outer, unix.EPOLL_CTL_MOD, p.inner, 0) == nil
+	}
+}
+
+// hush mutes the sockets under a sleeping waiter, or undoes that. The next sleep undoes it too.
+func (p *parker) hush(on bool) {
+	if p.hushed.Load() == on || !p.waiting.Load() {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var events uint32
+	if !on {
+		events = unix.EPOLLIN
+	}
+	if !p.closed && p.waiting.Load() && epollControl(p.outer, unix.EPOLL_CTL_MOD, p.inner, events) == nil {
+		p.muted = on
+		p.hushed.Store(on)
 	}
 }
 

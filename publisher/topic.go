@@ -54,9 +54,9 @@ func (t *Topic) Publish(key string, data []byte) error {
 // exit leaves the node. With Spin, a caller that has just sent also answers any
 // NAK, but only while the network is lossy, as looking costs a system call.
 func (t *Topic) exit(now wire.Time, datagramsBefore uint64) {
-	glance := t.p.config.Network.Spin && t.stream.Counts().Datagrams != datagramsBefore && now.Sub(t.p.sender.Server.LastRequest) < time.Second
-	if t.node.Exit(); glance {
-		t.node.Glance()
+	sent, lossy := t.stream.Counts().Datagrams != datagramsBefore, now.Sub(t.p.sender.Server.LastRequest) < time.Second
+	if t.node.Exit(); sent && t.p.config.Network.Spin {
+		t.node.Glance(now, lossy)
 	}
 }
 

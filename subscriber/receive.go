@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/seqcast/seqcast/internal/wire"
 	"github.com/seqcast/seqcast/transport"
 )
 
@@ -14,10 +15,11 @@ const (
 	standInAfter = 10 * time.Millisecond
 	// standInIdle is how rarely that is checked while Receive is found waiting.
 	standInIdle = 80 * time.Millisecond
-	// readEvery is how many fills may pass without a read while there is a backlog.
+	// readEvery is how long a backlog may be worked on without a read. Reading ahead of
+	// a fast application would only move the backlog to fresh memory, which is slow.
 	// While catching up over TCP, most of what a read brings has to be dropped.
-	readEvery         = 4
-	readEveryFetching = 32
+	readEvery         = 500 * time.Microsecond
+	readEveryFetching = 4 * time.Millisecond
 )
 
 // pumping is who reads the sockets. That is the goroutine in Receive, as a
@@ -29,7 +31,8 @@ type pumping struct {
 
 	drained  bool // the last read emptied the sockets
 	backlog  bool // the last fill left more behind
-	fetching bool
+	overdue  bool // so long has passed since the last read that the backlog must wait for one
+	readAt   wire.Time
 	watched  <-chan struct{}
 	unwatch  func() bool
 }
@@ -98,14 +101,15 @@ func (s *Subscriber) fill(ctx context.Context, wait bool) (bool, error) {
 	defer s.turn.Unlock()
 	s.fills++
 	// A read that would find nothing costs more than letting Wait say so.
-	read := !wait || s.spin || s.backlog && s.fills%readEvery == 0 && (!s.fetching || s.fills%readEveryFetching == 0)
+	read := !s.backlog && (!wait || s.spin) || s.backlog && s.overdue
 	for {
 		now, more, err := s.node.Pump(read)
 		filled, failure := s.machine.Fill(now, &s.reader)
 		if read {
-			s.drained = !more
+			s.drained, s.readAt = !more, now
 		}
-		s.backlog, s.fetching = s.machine.Ready(), s.machine.Recv.Fetching()
+		unread := now.Sub(s.readAt)
+		s.backlog, s.overdue = s.machine.Ready(), unread >= readEveryFetching || unread >= readEvery && !s.machine.Recv.Fetching()
 		limit := s.node.Release()
 		switch {
 		case filled:
@@ -114,8 +118,9 @@ func (s *Subscriber) fill(ctx context.Context, wait bool) (bool, error) {
 			return false, err
 		case failure != nil:
 			return false, failure
-		case !wait || ctx.Err() != nil:
+		case !wait && read || ctx.Err() != nil:
 			return false, nil
+		case !wait:
 		case s.drained && !s.spin:
 			s.watch(ctx)
 			fallthrough

@@ -101,7 +101,7 @@ func Open(c Config) (*Subscriber, error) {
 		return nil, err
 	}
 	n.Endpoint.Report = s.report
-	n.Start(s.machine, node.Hooks{Overflowed: s.machine.Recv.Overflowed})
+	n.Start(s.machine, node.Hooks{Overflowed: s.machine.Recv.Overflowed, Keeper: s.machine})
 	n.Go(s.standIn)
 	return s, nil
 }

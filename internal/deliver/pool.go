@@ -5,14 +5,31 @@ import (
 	"github.com/seqcast/seqcast/transport"
 )
 
-// sizes are the capacities of held datagrams: small, Ethernet, jumbo.
-var sizes = [...]int{192, 1408, wire.MaxDatagram}
+// class is the capacity of a held datagram, as an index into sizes.
+type class uint8
 
-// heldOverhead is about what a held datagram costs besides its payload.
-const heldOverhead = 80
+const (
+	inPlace class = iota // its payload lies in a run
+	small
+	ethernet
+	jumbo
+	run // a buffer that one read filled with many datagrams
+)
 
-// maxSlab bounds the held datagrams that are allocated at once.
-const maxSlab = 128
+// runSize is the size of a node's read buffers.
+const runSize = 64 << 10
+
+var sizes = [...]int{inPlace: 0, small: 192, ethernet: 1408, jumbo: wire.MaxDatagram, run: runSize}
+
+const (
+	// heldOverhead is about what a held datagram costs besides its payload.
+	heldOverhead = 80
+	// What is allocated at once is at most maxSlab held datagrams, and slabBytes.
+	maxSlab   = 128
+	slabBytes = 1 << 20
+	// Runs are kept only while runReserve is free, as one datagram can pin a whole run.
+	runReserve = 4 << 20
+)
 
 // held is a datagram that waits for the reader.
 type held struct {
@@ -20,8 +37,10 @@ type held struct {
 	sequence transport.Sequence
 	number   wire.Number
 	time     wire.Time
+	in       *held // the run that it lies in
+	users    int32 // of a run
 	offset   uint16
-	class    uint8
+	class    class
 }
 
 // pool reuses held datagrams, the most recently freed first, as that one is still in the CPU's cache.
@@ -29,43 +48,79 @@ type pool struct {
 	free  int // bytes of the budget not in use
 	spare [len(sizes)][]*held
 	made  [len(sizes)]int
+	lent  *held // stands for the buffer between Lend and Reclaim
 }
 
-func cost(class uint8) int { return sizes[class] + heldOverhead }
+func (c class) cost() int { return sizes[c] + heldOverhead }
 
-func (p *pool) get(h *wire.Header, payload []byte) *held {
-	var class uint8
-	for len(payload) > sizes[class] {
-		class++
+func classOf(payload []byte) class {
+	c := small
+	for len(payload) > sizes[c] {
+		c++
 	}
-	if len(p.spare[class]) == 0 {
-		p.grow(class)
+	return c
+}
+
+// Lend says that the datagrams which come until Reclaim lie in one buffer, and
+// may stay there. That saves a copy, which is dear when a backlog has outgrown the CPU's cache.
+func (u *Subscription) Lend() {
+	if p := &u.pool; p.free >= runReserve {
+		p.lent = p.take(run)
+		p.lent.users = 1
 	}
-	spare := p.spare[class]
-	d := spare[len(spare)-1]
-	p.spare[class] = spare[:len(spare)-1]
-	p.free -= cost(class)
-	d.payload = append(d.payload[:0], payload...)
+}
+
+// Reclaim returns the buffer that was lent or, if datagrams are kept in it, another.
+func (u *Subscription) Reclaim(buffer []byte) []byte {
+	if r := u.pool.lent; r != nil {
+		if u.pool.lent = nil; r.users > 1 {
+			r.payload, buffer = buffer[:0], r.payload[:runSize]
+		}
+		u.pool.leave(r)
+	}
+	return buffer
+}
+
+func (p *pool) get(h *wire.Header, payload []byte) (d *held) {
+	if p.lent != nil && !h.Sealed { // a sealed payload is opened elsewhere
+		d = p.take(inPlace)
+		d.payload, d.in = payload, p.lent
+		p.lent.users++
+	} else {
+		d = p.take(classOf(payload))
+		d.payload = append(d.payload[:0], payload...)
+	}
 	d.sequence, d.number, d.time, d.offset = h.Sequence, h.Number, h.Time, h.Offset
 	return d
 }
 
+func (p *pool) take(c class) *held {
+	if len(p.spare[c]) == 0 {
+		p.grow(c)
+	}
+	last := len(p.spare[c]) - 1
+	d := p.spare[c][last]
+	p.spare[c] = p.spare[c][:last]
+	p.free -= c.cost()
+	return d
+}
+
 // grow makes spares, more at a time as more have been needed.
-func (p *pool) grow(class uint8) {
-	count := min(max(p.made[class], 1), maxSlab, max(p.free/cost(class), 1))
-	p.shed(count * cost(class))
-	p.made[class] += count
-	slab, bytes := make([]held, count), make([]byte, count*sizes[class])
+func (p *pool) grow(c class) {
+	count := min(max(p.made[c], 1), maxSlab, max(min(p.free, slabBytes)/c.cost(), 1))
+	p.shed(count * c.cost())
+	p.made[c] += count
+	slab, bytes := make([]held, count), make([]byte, count*sizes[c])
 	for i := range slab {
-		slab[i] = held{payload: bytes[i*sizes[class]:][:0:sizes[class]], class: class}
-		p.spare[class] = append(p.spare[class], &slab[i])
+		slab[i] = held{payload: bytes[i*sizes[c]:][:0:sizes[c]], class: c}
+		p.spare[c] = append(p.spare[c], &slab[i])
 	}
 }
 
 // shed lets go of spares of other sizes once all of them together would pass the budget.
 func (p *pool) shed(need int) {
-	for class, spare := range p.spare {
-		need += len(spare) * cost(uint8(class))
+	for c, spare := range p.spare {
+		need += len(spare) * class(c).cost()
 	}
 	if need > p.free {
 		p.spare = [len(sizes)][]*held{}
@@ -73,6 +128,16 @@ func (p *pool) shed(need int) {
 }
 
 func (p *pool) put(d *held) {
-	p.free += cost(d.class)
+	if r := d.in; r != nil {
+		d.payload, d.in = nil, nil
+		p.leave(r)
+	}
+	p.free += d.class.cost()
 	p.spare[d.class] = append(p.spare[d.class], d)
+}
+
+func (p *pool) leave(r *held) {
+	if r.users--; r.users == 0 {
+		p.put(r)
+	}
 }

@@ -27,7 +27,7 @@ type stream struct {
 
 	next   wire.Number // to hand over; 0 until the start is known
 	ring   []*held     // by number; its length is a power of two
-	class  uint8       // the largest size seen
+	class  class       // the largest size seen
 	lost   []loss      // sorted
 	mark   wire.Mark   // from a refusal
 	marked wire.Number // the last mark handed over
@@ -48,7 +48,7 @@ type loss struct {
 
 // Window implements recv.Follower. A stream takes no more than is left for all the others.
 func (f *stream) Window() wire.Range {
-	span := min(f.u.pool.free, f.u.Memory/2) / cost(f.class)
+	span := min(f.u.pool.free, f.u.Memory/2) / max(f.class, small).cost()
 	if !f.cleared {
 		span = min(span, waitingWindow)
 	}
@@ -68,7 +68,7 @@ func (f *stream) Accept(_ wire.Time, in *presence.Input) {
 		f.ring = grown
 	}
 	d := f.u.pool.get(&in.Header, in.Payload)
-	f.ring[int(n)&(len(f.ring)-1)], f.class = d, max(f.class, d.class)
+	f.ring[int(n)&(len(f.ring)-1)], f.class = d, max(f.class, classOf(in.Payload))
 	if n == f.next {
 		f.enqueue()
 	}

@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// maxReads bounds the reads that come before an overdue timer.
-	maxReads      = 16
+	// maxOverdue bounds the datagrams that are read before an overdue timer.
+	maxOverdue = 256
+	// glanceEvery is about how long it takes to wake a goroutine.
+	glanceEvery   = 50 * time.Microsecond
 	overflowEvery = 20 * time.Millisecond
 )
 
@@ -60,12 +62,12 @@ func (n *Node) Pump(read bool) (now wire.Time, more bool, err error) {
 	n.Enter()
 	// A publisher's repairs are sent after the lock is released, so that they never hold up Publish.
 	n.holding = n.Endpoint.Role == wire.RolePublisher
-	n.feed(n.packets[:count])
+	fed := n.feed(n.packets[:count])
 	// An answer may be waiting on another socket, so look before a timer takes it for lost.
-	for reads := 1; n.now >= n.armed && (count > 0 || !read) && reads < maxReads && err == nil && !n.holding; reads++ {
+	for n.now >= n.armed && (count > 0 || !read) && fed < maxOverdue && err == nil && !n.holding {
 		count, err = n.poller.Read(n.packets)
 		read = true
-		n.feed(n.packets[:count])
+		fed += n.feed(n.packets[:count])
 	}
 	n.tick()
 	if errors.Is(err, net.ErrClosed) {
@@ -116,10 +118,12 @@ func (n *Node) Step() bool {
 	return err == nil
 }
 
-// Glance handles what has arrived for a node that is being Run, without
-// waiting for that goroutine to be woken and given a core.
-func (n *Node) Glance() {
-	if !n.stepping.TryLock() {
+// Glance handles what has arrived for a node that is being Run, without waiting
+// for that goroutine to be woken and given a core. While glances come often,
+// arrivals do not wake it at all, but its next timer does. Without look, it only ends that.
+func (n *Node) Glance(now wire.Time, look bool) {
+	n.poller.Hush(look && now.Sub(wire.Time(n.glanced.Swap(int64(now)))) < glanceEvery)
+	if !look || !n.stepping.TryLock() {
 		return
 	}
 	defer n.stepping.Unlock()
@@ -136,7 +140,8 @@ func (n *Node) Run() {
 	}
 }
 
-func (n *Node) feed(packets []multicast.Packet) {
+// feed gives the machine the datagrams of some packets, and returns how many, an empty packet being one.
+func (n *Node) feed(packets []multicast.Packet) (datagrams int) {
 	for i := range packets {
 		p := &packets[i]
 		from := presence.Source{Addr: presence.Addr{At: p.From}}
@@ -146,12 +151,20 @@ func (n *Node) feed(packets []multicast.Packet) {
 		if p.Multicast {
 			from.Via = presence.ViaGroup
 		}
+		datagrams += max(len(p.Data)/max(p.Segment, 1), 1)
+		lend := n.hooks.Keeper != nil && len(p.Data) > len(p.Buffer)/2
+		if lend {
+			n.hooks.Keeper.Lend()
+		}
 		for data := p.Data; len(data) > 0; {
 			size := min(len(data), p.Segment)
 			if !n.fault.Drops() {
 				n.machine.Receive(n.now, from, data[:size])
 			}
 			data = data[size:]
+		}
+		if lend {
+			p.Buffer = n.hooks.Keeper.Reclaim(p.Buffer)
 		}
 	}
 	// Only a full batch suggests that a socket's buffer may have been full too.
@@ -166,4 +179,5 @@ func (n *Node) feed(packets []multicast.Packet) {
 			n.hooks.Overflowed(n.now)
 		}
 	}
+	return datagrams
 }

@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/seqcast/seqcast/internal/fault"
@@ -55,7 +56,8 @@ type Node struct {
 	poller    *multicast.Poller
 	sockets   []*multicast.Socket
 	listeners []net.Listener
-	stepping  sync.Mutex // guards packets between Run and Glance
+	stepping  sync.Mutex   // guards packets between Run and Glance
+	glanced   atomic.Int64 // when
 	packets   []multicast.Packet
 	outbox
 	fetchers map[presence.Addr]*fetcher
@@ -78,6 +80,15 @@ type Hooks struct {
 	Overflowed func(now wire.Time)
 	// Heartbeat sees each status that goes to a topic's group.
 	Heartbeat func(datagram []byte)
+	// Keeper is offered each read buffer that is mostly full.
+	Keeper Keeper
+}
+
+// Keeper is a machine that may keep the datagrams of one read where they lie.
+type Keeper interface {
+	// Lend comes before the datagrams, and Reclaim after them. It returns the buffer to read into next.
+	Lend()
+	Reclaim(buffer []byte) []byte
 }
 
 // Open makes a node's sockets. Nothing is received until Start.

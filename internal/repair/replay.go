@@ -10,7 +10,7 @@ import (
 
 const (
 	// replayChunk is how much is copied in one hold of the guard, and written at once.
-	replayChunk = 64 << 10
+	replayChunk = 256 << 10
 	// maxReplay bounds the datagrams of one request. The rest is left unanswered.
 	maxReplay = 1 << 16
 )
