@@ -39,15 +39,22 @@ type positions [slots]*deliver.Cursor
 func (p *positions) advance(which slotSet, c *deliver.Cursor) (moved bool) {
 	merged := map[*deliver.Cursor]*deliver.Cursor{nil: c}
 	var from, to *deliver.Cursor
+	var distinct []*deliver.Cursor
 	for slot := range which.all() {
 		if to == nil || p[slot] != from {
 			from = p[slot]
 			if to = merged[from]; to == nil {
 				to = deliver.Later(from, c)
+				// Slots that have come level share one cursor again, or every hand-over would split them for good.
+				if i := slices.IndexFunc(distinct, to.Level); i >= 0 {
+					to = distinct[i]
+				} else {
+					distinct = append(distinct, to)
+				}
 				merged[from] = to
 			}
 		}
-		p[slot], moved = to, moved || to != from
+		p[slot], moved = to, moved || to != from && (from == nil || !to.Level(from))
 	}
 	return moved
 }

@@ -3,6 +3,7 @@ package deliver
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/seqcast/seqcast/transport"
 )
@@ -67,20 +68,23 @@ func (c *Cursor) forgot(e entry) bool {
 	return e.state != reading && c.forgotten != 0 && e.finished <= c.forgotten
 }
 
-// or returns the first of the others that equals c but for anchors, and failing that c.
+// or returns the first of the others that is level with c, and failing that c.
 func (c *Cursor) or(others ...*Cursor) *Cursor {
-	for _, o := range others {
-		if c.Since == o.Since && c.At == o.At && c.BeganAfter == o.BeganAfter && c.position == o.position &&
-			c.forgotten == o.forgotten && maps.Equal(c.streams, o.streams) {
-			return o
-		}
+	if i := slices.IndexFunc(others, c.Level); i >= 0 {
+		return others[i]
 	}
 	return c
+}
+
+// Level reports whether two cursors have read the same, whenever they did.
+func (c *Cursor) Level(o *Cursor) bool {
+	return c.Since == o.Since && c.At == o.At && c.BeganAfter == o.BeganAfter && c.position == o.position &&
+		c.forgotten == o.forgotten && maps.EqualFunc(c.streams, o.streams, func(a, b entry) bool { return a.compare(b) == 0 })
 }
 
 // compare orders two entries of one stream by how far they have got.
 func (e entry) compare(other entry) int {
 	rank := [...]int{reading: 0, abandoned: 1, ended: 2}
 	return cmp.Or(cmp.Compare(e.next, other.next), cmp.Compare(rank[e.state], rank[other.state]),
-		cmp.Compare(e.last, other.last), cmp.Compare(e.finished, other.finished), cmp.Compare(e.notBefore, other.notBefore))
+		cmp.Compare(e.last, other.last), cmp.Compare(e.notBefore, other.notBefore))
 }

@@ -51,3 +51,12 @@ func TestAStreamThatOneCursorHasForgottenStaysFinished(t *testing.T) {
 	require.True(t, Earlier(remembers, forgot).Covers(transport.Position{Stream: id, Sequence: 4}))
 	require.Same(t, forgot, Later(remembers, forgot))
 }
+
+func TestWhenAStreamWasFinishedIsNoProgress(t *testing.T) {
+	id := transport.StreamID{1}
+	behind, ahead := NewCursor(1, 0), NewCursor(1, 0)
+	behind.streams[id], ahead.streams[id] = entry{state: ended, next: 5, finished: 9}, entry{state: ended, next: 5, finished: 7}
+	require.Same(t, ahead, Later(ahead, behind))
+	ahead.Rewind(transport.StreamID{2}, "t", 3)
+	require.Same(t, ahead, Later(behind, ahead))
+}
