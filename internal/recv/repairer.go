@@ -21,11 +21,7 @@ const (
 	// A repairer is suspect, and asked last, after this many unanswered requests over this long.
 	suspectMisses = 3
 	suspectAfter  = 20 * time.Millisecond
-	// patience is how long repairers may stay silent before a hole is given up.
-	patience = 5 * time.Second
-	// longPatience is the same while other holes of the stream are being filled.
-	longPatience = 30 * time.Second
-	probeEvery   = time.Second
+	probeEvery    = time.Second
 )
 
 // repairer is a logger or publisher, as a place to get datagrams from.
