@@ -100,10 +100,11 @@ func (p *pass) mend(h nak.Hole[wire.Number]) wire.Number {
 			open = append(open, source)
 		}
 	}
-	if cause, lost := p.verdict(&h, open); lost && cause != transport.CauseDeadline && p.outdated(&h) {
+	switch cause, lost := p.verdict(&h, open); {
+	case lost && cause != transport.CauseDeadline && p.outdated(&h):
 		p.s.Tracker.Appeal(h.Range, triesEach/2)
 		h.Tries, open = min(h.Tries, triesEach/2), append(spare[:0], p.sources...)
-	} else if lost {
+	case lost:
 		if open = p.lastResort(&h, cause, spare[:0]); len(open) == 0 {
 			return p.giveUp(h, cause)
 		}

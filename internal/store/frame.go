@@ -37,9 +37,7 @@ const (
 // ErrNewerFormat means that a later release wrote the directory.
 var ErrNewerFormat = errors.New("newer disk format")
 
-var (
-	be = binary.BigEndian
-)
+var be = binary.BigEndian
 
 type (
 	marker [8]byte
