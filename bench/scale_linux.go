@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// Heartbeats take about a second to back off, then come once a second.
-	idleSettle = 1200 * time.Millisecond
+	// Heartbeats take up to idleSettle to back off. Then every stream has one in each idleRound.
+	idleSettle = 3500 * time.Millisecond
+	idleRound  = 3 * time.Second
 	idleLength = time.Second
 	// quiet lets the heartbeats and repairs of one loss die down.
 	quiet = 150 * time.Millisecond
@@ -64,7 +65,7 @@ func (t *trial) idleTopics() error {
 			return err
 		}
 	}
-	if err := t.sleep(t.scaled(idleLength)); err != nil {
+	if err := t.sleep(t.scaled(idleRound)); err != nil {
 		return err
 	}
 	for i, p := range roles {

@@ -15,6 +15,7 @@ const (
 	// Ended follows the last message of a stream that its publisher ended.
 	Ended EventKind = "ended"
 	// Stale means that a stream's multicast has not arrived for 3.5 seconds, not even a heartbeat.
+	// For an idle stream of a publisher that has more than 256, it is 9.5 seconds.
 	Stale EventKind = "stale"
 	// Recovered withdraws Stale.
 	Recovered EventKind = "recovered"

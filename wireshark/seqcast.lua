@@ -61,7 +61,7 @@ declare(ProtoField.ipv4, "origin.address addressee.address group.address host")
 declare(ProtoField.string, "topic name key header.name")
 declare(ProtoField.bytes, "data header.value continuation fragment batch.zstd ciphertext report later_fields")
 declare(ProtoField.none, "record entry")
-declare(ProtoField.bool, "repair sealed ended no_log superseded want_ack heartbeat leaving journal private from_logger done complete exact")
+declare(ProtoField.bool, "repair sealed ended no_log superseded want_ack heartbeat sparse leaving journal private from_logger done complete exact")
 seqcast.fields = fields
 
 local malformed = ProtoExpert.new("seqcast.malformed", "Malformed datagram", expert.group.MALFORMED, expert.severity.ERROR)
@@ -188,7 +188,7 @@ function Reader:entries()
         r:mark()
         r:time("clock")
         r:time("silence")
-        r:flags("ended", "no_log", "superseded", "want_ack", "heartbeat")
+        r:flags("ended", "no_log", "superseded", "want_ack", "heartbeat", "sparse")
         r:text("topic")
         r:rest("later_fields")
     end

@@ -12,6 +12,9 @@ const (
 	// stream's status, which also keeps data coming when only multicast is cut.
 	pollAfter  = 1500 * time.Millisecond
 	staleAfter = 3500 * time.Millisecond
+	// The same for a sparse stream, which also may lose two heartbeats in a row.
+	sparsePollAfter  = 4 * time.Second
+	sparseStaleAfter = 9500 * time.Millisecond
 	// AbandonAfter is how long nobody may have heard a publisher before it is taken for dead.
 	AbandonAfter = 10 * time.Second
 	// inquestPolls is how often silent loggers are asked for a dead stream's tail.
@@ -36,6 +39,15 @@ func (r *Receiver) beat(now wire.Time, s *Stream) {
 		r.judge(now, s)
 		s.follower.Changed(now)
 	}
+}
+
+// overdue reports whether the stream's group has been silent for long enough to poll, and to call it stale.
+func (s *Stream) overdue(now wire.Time) (late, stale bool) {
+	silence := now.Sub(s.heard)
+	if s.Sparse {
+		return silence >= sparsePollAfter, silence >= sparseStaleAfter
+	}
+	return silence >= pollAfter, silence >= staleAfter
 }
 
 func (s *Stream) dead(now wire.Time) bool { return s.Superseded || now.Sub(s.Alive) >= AbandonAfter }
@@ -113,7 +125,8 @@ func (r *Receiver) sweep(now wire.Time) {
 		}
 		s.tolerance -= s.tolerance / 8
 		changed := r.judge(now, s)
-		if !s.Finished() && !r.ep.Groggy(now) && !s.Stale && now.Sub(s.heard) >= staleAfter {
+		late, stale := s.overdue(now)
+		if !s.Finished() && !r.ep.Groggy(now) && !s.Stale && stale {
 			s.Stale, changed = true, true
 		}
 		if changed {
@@ -122,7 +135,7 @@ func (r *Receiver) sweep(now wire.Time) {
 		if s.Finished() || polled == pollsPerSweep {
 			continue
 		}
-		if now.Sub(s.heard) >= pollAfter || s.dead(now) {
+		if late || s.dead(now) {
 			r.poll(now, s)
 		} else if s.publisher == nil && now.Sub(s.Alive) < pollAfter {
 			r.ep.Send(now, r.ep.Control(), &wire.Query{Stream: s.Stream})

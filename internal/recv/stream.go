@@ -263,7 +263,7 @@ func (s *Stream) merge(now wire.Time, status *wire.Status, own bool) {
 		s.Descriptor, s.skew = status.Descriptor, status.Clock.Sub(now)
 	}
 	if own {
-		s.skew, s.WantAck = status.Clock.Sub(now), status.WantAck
+		s.skew, s.WantAck, s.Sparse = status.Clock.Sub(now), status.WantAck, status.Sparse
 	}
 	if status.Last > s.Last {
 		s.Last, s.grew = status.Last, now

@@ -13,6 +13,9 @@ const (
 	// times the one before, up to idleBeat. A busy stream has one each idleBeat too.
 	firstBeat = time.Millisecond
 	idleBeat  = time.Second
+	// With more than manyStreams, the waits go on up to sparseBeat, as each costs every receiver a wake-up.
+	manyStreams = 256
+	sparseBeat  = 3 * time.Second
 	// waitingBeat keeps asking loggers for an acknowledgement that someone waits for.
 	waitingBeat = 10 * time.Millisecond
 	// Announcements on the control group back off in the same way.
@@ -68,16 +71,20 @@ func (p *Sender) heartbeat(now wire.Time, s *Stream) {
 
 func (p *Sender) beat(now wire.Time) {
 	p.beatDue, p.planned = now.Add(idleBeat), now
+	idle := idleBeat
+	if len(p.streams) > manyStreams {
+		idle = sparseBeat
+	}
 	for _, s := range p.streams {
 		if now < s.beatAt {
 			continue
 		}
+		s.beatAt = s.backOff(now, &s.beatGap, idle)
 		p.heartbeat(now, s)
-		s.beatAt = s.backOff(now, &s.beatGap, idleBeat)
 		if s.waiters > 0 {
 			s.beatAt = min(s.beatAt, now.Add(waitingBeat))
 		}
-		if s.beatGap == idleBeat && s.pendingSince == 0 && cap(s.buf) > 2*p.Datagram {
+		if s.beatGap >= idleBeat && s.pendingSince == 0 && cap(s.buf) > 2*p.Datagram {
 			s.buf, s.loose = nil, nil // an idle stream keeps no burst buffer
 		}
 	}

@@ -67,7 +67,7 @@ func (s *Stream) Shelf() *repair.Shelf { return s.shelf }
 // Status implements repair.Holding.
 func (s *Stream) Status(now wire.Time) wire.Status {
 	status := s.status
-	status.Clock, status.WantAck = now, s.waiters > 0 || s.status.Ended
+	status.Clock, status.WantAck, status.Sparse = now, s.waiters > 0 || s.status.Ended, s.beatGap > idleBeat
 	return status
 }
 

@@ -93,3 +93,45 @@ func TestQuestionsAboutUnknownStreamsArePaced(t *testing.T) {
 		assert.InDelta(t, 320, u.host.sent-before, 40)
 	})
 }
+
+func TestManyIdleStreamsBeatSparselyAndAreStillWatched(t *testing.T) {
+	const topics = 300
+	script(t, func(w *world) {
+		w.startLogger()
+		p, u := w.startPublisher(roomyWindow), w.startSubscriber(reading{})
+		for i := range topics {
+			p.feed(fmt.Sprint("md.t", i), 1)
+		}
+		w.run(4 * time.Second)
+		late := w.startSubscriber(reading{})
+		w.run(time.Second)
+		stale := func() (count int) {
+			for _, stream := range append(u.machine.Progress(), late.machine.Progress()...) {
+				if stream.Stale {
+					count++
+				}
+			}
+			return count
+		}
+		sent, asked := p.host.sent, u.host.sent+late.host.sent
+		for range 12 {
+			w.run(time.Second)
+			assert.Zero(t, stale())
+		}
+		assert.InDelta(t, 4*topics, p.host.sent-sent, topics, "four heartbeats each, and announcements")
+		assert.Less(t, u.host.sent+late.host.sent-asked, 50, "greetings, and no polls")
+
+		w.loseData(2, 2, u.host)
+		p.feed("md.t7", 1)
+		w.drop = nil
+		w.run(20 * ms)
+		assert.Equal(t, topics+2, w.Messages, "a lost last datagram is noticed as soon as ever")
+
+		w.deafen(12*time.Second, u.host)
+		w.run(11 * time.Second)
+		assert.Equal(t, topics, stale())
+		w.run(5 * time.Second)
+		assert.Zero(t, stale())
+		assert.Zero(t, w.Gaps)
+	})
+}

@@ -40,7 +40,7 @@ func randomBodies(r *rand.Rand) []Body {
 			group, m := netip.AddrPortFrom(netip.AddrFrom4([4]byte(noise(r, 4))), uint16(r.Uint32())), mark()
 			list = append(list, Status{
 				Descriptor{id(), id(), id(), strings.Repeat("t", 1+r.IntN(255)), group, [2][4]byte{[4]byte(noise(r, 4)), [4]byte(noise(r, 4))}, Time(num()), flag()},
-				transport.Sequence(num()), max(m.Number, Number(num())), Time(num()), m, Time(num()), time.Duration(num()), flag(), flag(), flag(), flag(),
+				transport.Sequence(num()), max(m.Number, Number(num())), Time(num()), m, Time(num()), time.Duration(num()), flag(), flag(), flag(), flag(), flag(),
 			})
 		}
 		return list
@@ -87,7 +87,7 @@ func TestEveryCutBodyIsMalformed(t *testing.T) {
 func TestUnknownFlagsOfBodiesAreIgnored(t *testing.T) {
 	for name, at := range map[string]int{"status": 3 + statusFixedSize - 2, "hello": 2, "nak": 24, "refusal": 16, "ack": 32, "located": 32} {
 		b, got := sampleBodies[name].Append(nil), blank(sampleBodies[name])
-		b[at] |= 0xE0
+		b[at] |= 0xC0
 		require.NoError(t, got.Parse(b), name)
 		assert.Equal(t, sampleBodies[name], got)
 	}

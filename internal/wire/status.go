@@ -54,6 +54,8 @@ type Status struct {
 	WantAck bool
 	// Heartbeat means that this copy was sent to the stream's own group.
 	Heartbeat bool
+	// Sparse means that the stream is idle, and its heartbeats come every 3 s.
+	Sparse bool
 }
 
 const statusFixedSize = 2 + 3*16 + 6 + 2*4 + 8*8 + 2
@@ -70,7 +72,7 @@ func (s *Status) Append(b []byte) []byte {
 	b = appendTime(append64(append64(b, max(s.First, 1)), s.Last), s.LastTime)
 	b = append64(append64(b, s.Mark.Number), s.Mark.Next)
 	b = appendTime(appendTime(b, s.Clock), s.Silence)
-	return appendText(append(b, bits(s.Ended, s.NoLog, s.Superseded, s.WantAck, s.Heartbeat)), s.Topic)
+	return appendText(append(b, bits(s.Ended, s.NoLog, s.Superseded, s.WantAck, s.Heartbeat, s.Sparse)), s.Topic)
 }
 
 // Parse decodes the status at the start of b and returns what follows it.
@@ -85,7 +87,7 @@ func (s *Status) Parse(b []byte) (rest []byte, err error) {
 	s.First, s.Last, s.LastTime = transport.Sequence(f.bounded()), f.number(), f.time()
 	s.Mark = Mark{f.number(), transport.Sequence(f.bounded())}
 	s.Clock, s.Silence = f.time(), f.duration()
-	f.bits(&s.Ended, &s.NoLog, &s.Superseded, &s.WantAck, &s.Heartbeat)
+	f.bits(&s.Ended, &s.NoLog, &s.Superseded, &s.WantAck, &s.Heartbeat, &s.Sparse)
 	// A reused Status mostly sees the same topic again, which then costs nothing.
 	if topic := f.take(int(f.uint(1))); string(topic) != s.Topic || s.Topic == "" {
 		s.Topic = string(topic)
