@@ -25,6 +25,8 @@ const (
 	// afterwards, silence says nothing about the others.
 	pauseGap   = 1500 * time.Millisecond
 	pauseGrace = 2 * time.Second
+	// tidyEvery is how often what is kept for nodes and streams that have gone is let go.
+	tidyEvery = 30 * time.Second
 	// Discovery is over after settleFound once a logger has answered, else after settleAlone.
 	settleFound = 25 * time.Millisecond
 	settleAlone = 250 * time.Millisecond
@@ -60,6 +62,7 @@ type directory struct {
 	loggers               [MaxLoggers]*Logger
 	started, ticked, woke wire.Time
 	lastHello, nextHello  wire.Time
+	tidied                wire.Time
 	probes                int
 }
 
@@ -106,6 +109,11 @@ func (e *Endpoint) Tick(now wire.Time) wire.Time {
 		e.probes++
 	}
 	e.hello(now, want, false)
+	if now.Sub(e.tidied) >= tidyEvery {
+		e.tidied = now
+		e.replays.windows.Age()
+		e.Codec.ForgetKeys()
+	}
 	for i, l := range e.loggers {
 		if l != nil && now.Sub(l.Heard) > loggerForgotten && !e.Groggy(now) {
 			e.loggers[i] = nil

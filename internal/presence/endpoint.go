@@ -75,7 +75,7 @@ func New(c Config, now wire.Time) (*Endpoint, error) {
 	} {
 		e.bodies[b.Type()] = b
 	}
-	e.started, e.ticked, e.heard = now, now, [MaxNets]wire.Time{now, now}
+	e.started, e.ticked, e.tidied, e.heard = now, now, now, [MaxNets]wire.Time{now, now}
 	return e, c.World.Join(e.control.At)
 }
 

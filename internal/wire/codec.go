@@ -50,6 +50,9 @@ func (c *Codec) SetSecrets(secrets []transport.Secret) {
 	}
 }
 
+// ForgetKeys drops the derived keys, so that those of streams which are over take no memory.
+func (c *Codec) ForgetKeys() { clear(c.ciphers) }
+
 // Sealed reports whether the codec has secrets.
 func (c *Codec) Sealed() bool { return len(c.secrets) > 0 }
 
