@@ -6,7 +6,6 @@ package publisher
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"runtime"
@@ -18,7 +17,6 @@ import (
 	"github.com/seqcast/seqcast/internal/presence"
 	"github.com/seqcast/seqcast/internal/send"
 	"github.com/seqcast/seqcast/internal/wire"
-	"github.com/seqcast/seqcast/multicast"
 	"github.com/seqcast/seqcast/transport"
 )
 
@@ -68,9 +66,9 @@ type Publisher struct {
 	limiter *limiter
 	journal *journal
 	close   func() error
+	outlet
 
 	// Under the node's lock:
-	sockets [maxDSCP + 1][]*multicast.Socket // for each class, one on each network
 	topics  map[string]*Topic
 	closing bool
 	acks    uint64
@@ -136,8 +134,8 @@ func (p *Publisher) Topic(name string) (*Topic, error) {
 	if err := transport.CheckTopic(name); err != nil {
 		return nil, err
 	}
-	now := p.node.Enter()
-	defer p.node.Exit()
+	now := p.enter()
+	defer p.exit()
 	if p.closing {
 		return nil, fmt.Errorf("publisher: %w", transport.ErrClosed)
 	}
@@ -160,36 +158,6 @@ func (p *Publisher) Topic(name string) (*Topic, error) {
 	return t, nil
 }
 
-// openSockets makes the sockets that live data of a class leaves by. They are
-// not the node's own, so that a queue of data never delays a repair.
-func (p *Publisher) openSockets(class uint8) error {
-	for _, link := range p.node.Links[len(p.sockets[class]):] {
-		socket, err := link.Listen(0)
-		if err != nil {
-			return err
-		}
-		if class != 0 {
-			if err := socket.SetDSCP(class); err != nil {
-				return errors.Join(err, socket.Close())
-			}
-		}
-		p.sockets[class] = append(p.sockets[class], socket)
-	}
-	return nil
-}
-
-func (p *Publisher) output(s *send.Stream, datagrams []byte, segment int) wire.Time {
-	for _, socket := range p.sockets[s.Class] {
-		if err := socket.Send(s.Group(), datagrams, segment); err != nil {
-			p.node.SendFailed(err)
-		}
-	}
-	if p.journal != nil {
-		p.journal.feed(datagrams, segment)
-	}
-	return p.node.Now()
-}
-
 // SetSecrets replaces the secrets of a sealed publisher, to rotate them with no downtime.
 func (p *Publisher) SetSecrets(secrets []transport.Secret) error {
 	if p.journal != nil {
@@ -206,12 +174,12 @@ func (p *Publisher) SetSecrets(secrets []transport.Secret) error {
 func (p *Publisher) Close() error { return p.close() }
 
 func (p *Publisher) shutDown() error {
-	now := p.node.Enter()
+	now := p.enter()
 	p.closing = true
 	for _, s := range p.sender.Streams() {
 		p.sender.End(now, s)
 	}
-	p.node.Exit()
+	p.exit()
 	for deadline := time.Now().Add(p.config.Linger); !p.drained(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.node.Endpoint.Network.Log.Warn("closing although a logger has not confirmed everything, or repairs are still asked for", slog.Duration("linger", p.config.Linger))

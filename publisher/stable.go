@@ -45,8 +45,8 @@ func (t *Topic) WaitStable(ctx context.Context, pos transport.Position, k int) e
 // await urges the loggers of a stream, or of all if it is nil, and calls done
 // under the lock after each acknowledgement, until it reports true.
 func (p *Publisher) await(ctx context.Context, stream *send.Stream, done func(now wire.Time) bool) error {
-	now := p.node.Enter()
-	defer p.node.Exit()
+	now := p.enter()
+	defer p.exit()
 	if done(now) {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (p *Publisher) await(ctx context.Context, stream *send.Stream, done func(no
 			p.acked = make(chan struct{})
 		}
 		acked := p.acked
-		p.node.Exit()
+		p.exit()
 		select {
 		case <-acked:
 		case <-ctx.Done():
@@ -76,7 +76,7 @@ func (p *Publisher) await(ctx context.Context, stream *send.Stream, done func(no
 		case <-p.node.Done():
 			err = transport.ErrClosed
 		}
-		now = p.node.Enter()
+		now = p.enter()
 	}
 	return nil
 }

@@ -42,7 +42,8 @@ func (t *Topic) Publish(key string, data []byte) error {
 		t.node.Unlock()
 		return nil
 	}
-	now, before := t.node.Now(), t.stream.Counts().Datagrams
+	now := t.p.upgrade()
+	before := t.stream.Counts().Datagrams
 	err := t.p.sender.Publish(now, t.stream, key, data)
 	t.exit(now, before)
 	if err != nil && errors.Is(err, ErrWindowFull) {
@@ -55,7 +56,7 @@ func (t *Topic) Publish(key string, data []byte) error {
 // NAK, but only while the network is lossy, as looking costs a system call.
 func (t *Topic) exit(now wire.Time, datagramsBefore uint64) {
 	sent, lossy := t.stream.Counts().Datagrams != datagramsBefore, now.Sub(t.p.sender.Server.LastRequest) < time.Second
-	if t.node.Exit(); sent && t.p.config.Network.Spin {
+	if t.p.exit(); sent && t.p.config.Network.Spin {
 		t.node.Glance(now, lossy)
 	}
 }
@@ -86,7 +87,7 @@ func (t *Topic) Send(ctx context.Context, messages ...transport.Message) (last t
 		}
 		return err
 	}
-	now := t.node.Enter()
+	now := t.p.enter()
 	before := t.stream.Counts().Datagrams
 	err = try(now)
 	t.exit(now, before)
@@ -111,8 +112,8 @@ func (t *Topic) whenRoom(ctx context.Context, try func(now wire.Time) error) (er
 // StartAt makes first, rather than 1, the sequence of the stream's first
 // message, so that a gateway can keep its source's numbers. Call it before publishing.
 func (t *Topic) StartAt(first transport.Sequence) error {
-	t.node.Lock()
-	defer t.node.Unlock()
+	t.p.enter()
+	defer t.p.exit()
 	return t.stream.StartAt(first)
 }
 
@@ -136,9 +137,9 @@ func (t *Topic) position(sequence transport.Sequence) transport.Position {
 // End sends what is pending and ends the topic's stream, without waiting.
 // Publisher.Topic then starts a new one. Publisher.Close ends every topic.
 func (t *Topic) End() {
-	t.p.sender.End(t.node.Enter(), t.stream)
+	t.p.sender.End(t.p.enter(), t.stream)
 	if t.p.topics[t.stream.Topic()] == t {
 		delete(t.p.topics, t.stream.Topic())
 	}
-	t.node.Exit()
+	t.p.exit()
 }

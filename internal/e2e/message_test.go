@@ -1,14 +1,17 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/seqcast/seqcast/internal/rig"
@@ -155,6 +158,36 @@ func TestManyGoroutinesAndPublishersKeepEachStreamInOrder(t *testing.T) {
 		require.Equal(t, last[m.Stream]+1, m.Sequence)
 		require.Equal(t, fmt.Sprint(next[writer]), string(m.Data))
 		last[m.Stream], next[writer] = m.Sequence, next[writer]+1
+	}
+}
+
+func TestMessagesOfManyBurstsStayWholeAmongOtherCallersAndRepairs(t *testing.T) {
+	const each = 60
+	sizes := []int{8, 30, 1000, 150_000}
+	l := newLAN(t)
+	l.sub.Loss(0.02)
+	rig.Logger(t, l.Host("log"), logger.Config{})
+	sub := l.subscribe(subscriber.Config{})
+	_, topic := l.publish(publisher.Config{})
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	for _, size := range sizes {
+		callers.Go(func() {
+			for i := range transport.Sequence(each) {
+				assert.NoError(t, topic.Publish(fmt.Sprint(size), rig.Payload(i, size)))
+				if i%20 == 0 {
+					assert.NoError(t, topic.WaitStable(rig.Context(t), topic.Last(), 1))
+				}
+			}
+		})
+	}
+	next := map[int]transport.Sequence{}
+	for range each * len(sizes) {
+		m := sub.next()
+		size := len(m.Data)
+		require.Equal(t, fmt.Sprint(size), string(m.Key))
+		require.True(t, bytes.Equal(rig.Payload(next[size], size), m.Data), "message %d of size %d", next[size], size)
+		next[size]++
 	}
 }
 

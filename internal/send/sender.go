@@ -43,7 +43,8 @@ type Config struct {
 	Stable  int
 	Journal bool
 	// Output multicasts datagrams of segment bytes, the last maybe shorter,
-	// and returns the time afterwards. It keeps nothing.
+	// and returns the time afterwards. It keeps nothing. While it sends more
+	// than one, the driver may call Receive, Tick, Burst and whatever only reads.
 	Output func(s *Stream, datagrams []byte, segment int) wire.Time
 }
 
@@ -59,7 +60,8 @@ type Sender struct {
 	streams []*Stream
 	byID    map[transport.StreamID]*Stream
 	retired Counts
-	burst   int // bytes in a full call
+	burst   int  // bytes in a full call
+	sending bool // a burst, so its stream is not to be touched
 
 	batching
 	draining
@@ -167,6 +169,9 @@ func (p *Sender) probed(now wire.Time, texts []string) {
 
 // Tick implements presence.Machine.
 func (p *Sender) Tick(now wire.Time) wire.Time {
+	if p.sending {
+		return min(max(min(p.flushDue, p.beatDue), now.Add(firstBeat)), p.ep.Tick(now))
+	}
 	if now >= p.flushDue {
 		now = p.flushStragglers(now)
 	}

@@ -165,14 +165,16 @@ func (p *Sender) transmit(now wire.Time, s *Stream) wire.Time {
 		after = p.Output(s, s.buf, p.Datagram)
 	}
 	s.status.Last = p.cache.AddBurst(s.shelf, s.status.Last+1, s.buf, p.Datagram)
+	s.status.LastTime, s.status.Mark = s.header.Time, wire.Mark{Number: s.status.Last, Next: s.finished}
+	s.remember(s.status.Last, s.whole)
 	if !single {
+		p.sending = true
 		after = p.Output(s, s.buf, p.Datagram)
+		p.sending = false
 	}
 	p.sent(now, after, single)
-	s.status.LastTime, s.status.Mark = s.header.Time, wire.Mark{Number: s.status.Last, Next: s.finished}
 	s.bytes += uint64(len(s.buf))
 	s.buf, s.pendingSince = s.buf[:0], 0
-	s.remember(s.status.Last, s.whole)
 	p.beatAfterData(after, s)
 	return after
 }
