@@ -29,12 +29,12 @@ type pumping struct {
 	wanted atomic.Bool // Receive is waiting for its turn
 	fills  uint64      // under turn
 
-	drained  bool // the last read emptied the sockets
-	backlog  bool // the last fill left more behind
-	overdue  bool // so long has passed since the last read that the backlog must wait for one
-	readAt   wire.Time
-	watched  <-chan struct{}
-	unwatch  func() bool
+	drained bool // the last read emptied the sockets
+	backlog bool // the last fill left more behind
+	overdue bool // so long has passed since the last read that the backlog must wait for one
+	readAt  wire.Time
+	watched <-chan struct{}
+	unwatch func() bool
 }
 
 // Receive waits for the next message and copies it into m, which the caller
