@@ -71,14 +71,16 @@ func TestRepairProgressesWhileThePublisherRunsFlatOut(t *testing.T) {
 
 func TestAThousandScatteredGapsAreRepairedTogether(t *testing.T) {
 	l := newLAN(t)
-	l.sub.BurstLoss(1, 2)
-	cut := l.Block(l.sub, l.pub, testnet.Unicast)
 	sub := l.subscribe(subscriber.Config{})
 	pub, topic := l.publish(publisher.Config{Rate: 20_000})
+	rig.Publish(t, topic, 1, perDatagram)
+	sub.expect(1, 1, perDatagram) // what is lost before a stream is known does not count as missed
+	l.sub.BurstLoss(1, 2)
+	cut := l.Block(l.sub, l.pub, testnet.Unicast)
 	rig.Publish(t, topic, 2400, perDatagram)
 	rig.Eventually(t, "1,000 holes", func() bool { return sub.Stats().Receive.Missed >= 1000 })
 	cut.Remove()
-	sub.expect(1, 2400, perDatagram)
+	sub.expect(2, 2401, perDatagram)
 	repair := pub.Stats().Repair
 	require.GreaterOrEqual(t, repair.Repairs, uint64(1000))
 	require.Less(t, repair.Naks, repair.Repairs/4, "the gaps should share NAKs")

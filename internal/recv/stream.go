@@ -1,6 +1,7 @@
 package recv
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
@@ -45,7 +46,7 @@ type Stream struct {
 	tolerance time.Duration
 	nets      [presence.MaxNets]progress
 	search    *search
-	counted   wire.Number // as missed, with two networks
+	counted   wire.Number // as missed, or from before the start
 	due       wire.Time
 	inquest
 
@@ -112,6 +113,7 @@ func (r *Receiver) data(now wire.Time, in *presence.Input) {
 	if h.Repair {
 		r.answered(now, s, in.From)
 	} else {
+		r.noticeMissed(s, h.Number-1)
 		r.carried(now, s, in.From.Net, h.Number)
 	}
 	if !s.Tracker.Wants(h.Number) {
@@ -141,7 +143,6 @@ func (r *Receiver) arrive(now wire.Time, s *Stream, in *presence.Input, reordere
 	h := &in.Header
 	highest, due := s.Tracker.Highest(), now
 	if h.Number > highest+1 {
-		r.noticeMissed(h.Number - highest - 1)
 		due = r.firstAsk(now, s)
 	}
 	was, ok := s.Tracker.Arrive(h.Number, now, due)
@@ -170,10 +171,12 @@ func (r *Receiver) arrive(now wire.Time, s *Stream, in *presence.Input, reordere
 	s.follower.Accept(now, in)
 }
 
-// noticeMissed counts lost datagrams, unless another network may yet bring them.
-func (r *Receiver) noticeMissed(count wire.Number) {
-	if len(r.ep.Addrs) == 1 {
-		r.Counts.Missed += uint64(count)
+// noticeMissed counts what the stream's group has left out up to n, unless another network may
+// yet bring it. It does not go by the holes, as news from another socket can make those early.
+func (r *Receiver) noticeMissed(s *Stream, n wire.Number) {
+	from := cmp.Or(s.nets[0].highest, s.counted)
+	if n > from && len(r.ep.Addrs) == 1 && s.started && n <= s.follower.Window().Last {
+		r.Counts.Missed += uint64(n - from)
 	}
 }
 
@@ -241,13 +244,12 @@ func (r *Receiver) status(now wire.Time, in *presence.Input, status *wire.Status
 		due := r.firstAsk(now, s)
 		if !onGroup && now.Sub(s.heard) < staleAfter {
 			due = due.Add(overtaking)
-		} else if onGroup {
-			r.noticeMissed(s.Last - s.Tracker.Highest())
 		}
 		s.Tracker.Extend(s.Last, now, due)
 		r.Poke(s, due)
 	}
 	if onGroup {
+		r.noticeMissed(s, status.Last)
 		r.carried(now, s, in.From.Net, status.Last)
 		r.beat(now, s)
 	}

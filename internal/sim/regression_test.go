@@ -256,3 +256,20 @@ func TestAStallWhileClosingIsNotTakenForQuiet(t *testing.T) {
 		assert.Equal(t, 2, w.Messages)
 	})
 }
+
+func TestLossesCountAsMissedThoughAnAnnouncementOvertookThem(t *testing.T) {
+	script(t, func(w *world) {
+		p, u := w.startPublisher(roomyWindow), w.startSubscriber(reading{})
+		a := p.feed("md.a", 1)
+		w.run(time.Second)
+		before := u.machine.Recv.Counts.Missed
+		ahead := a.out.Status(p.node.clock())
+		ahead.Last = 9
+		announcement := p.node.ep.Encode(p.node.clock(), &wire.Statuses{Entries: []wire.Status{ahead}})
+		u.node.receive(presence.Source{Addr: presence.Addr{At: p.node.ep.Addrs[0]}, Via: presence.ViaGroup}, announcement)
+		w.drop = func(_, _ *node, h *wire.Header) bool { return h.Type == wire.TypeData && !h.Repair && h.Number%2 == 0 }
+		p.feed("md.a", 8)
+		w.run(10 * ms)
+		assert.EqualValues(t, 4, u.machine.Recv.Counts.Missed-before)
+	})
+}
