@@ -39,6 +39,7 @@ type held struct {
 	time     wire.Time
 	in       *held // the run that it lies in
 	users    int32 // of a run
+	era      uint32
 	offset   uint16
 	class    class
 }
@@ -48,7 +49,8 @@ type pool struct {
 	free  int // bytes of the budget not in use
 	spare [len(sizes)][]*held
 	made  [len(sizes)]int
-	lent  *held // stands for the buffer between Lend and Reclaim
+	era   uint32 // moves on when spares are shed
+	lent  *held  // stands for the buffer between Lend and Reclaim
 }
 
 func (c class) cost() int { return sizes[c] + heldOverhead }
@@ -112,18 +114,20 @@ func (p *pool) grow(c class) {
 	p.made[c] += count
 	slab, bytes := make([]held, count), make([]byte, count*sizes[c])
 	for i := range slab {
-		slab[i] = held{payload: bytes[i*sizes[c]:][:0:sizes[c]], class: c}
+		slab[i] = held{payload: bytes[i*sizes[c]:][:0:sizes[c]], era: p.era, class: c}
 		p.spare[c] = append(p.spare[c], &slab[i])
 	}
 }
 
 // shed lets go of spares of other sizes once all of them together would pass the budget.
+// Those in use are not reused either, as one of them would keep its whole slab.
 func (p *pool) shed(need int) {
+	idle := 0
 	for c, spare := range p.spare {
-		need += len(spare) * class(c).cost()
+		idle += len(spare) * class(c).cost()
 	}
-	if need > p.free {
-		p.spare = [len(sizes)][]*held{}
+	if idle > 0 && need+idle > p.free {
+		p.spare, p.era = [len(sizes)][]*held{}, p.era+1
 	}
 }
 
@@ -132,8 +136,9 @@ func (p *pool) put(d *held) {
 		d.payload, d.in = nil, nil
 		p.leave(r)
 	}
-	p.free += d.class.cost()
-	p.spare[d.class] = append(p.spare[d.class], d)
+	if p.free += d.class.cost(); d.era == p.era {
+		p.spare[d.class] = append(p.spare[d.class], d)
+	}
 }
 
 func (p *pool) leave(r *held) {

@@ -3,6 +3,7 @@ package deliver
 import (
 	"bytes"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -48,4 +49,34 @@ func TestDatagramsKeptInPlaceSurviveLaterReadsWithinTheBudget(t *testing.T) {
 	require.Equal(t, budget, u.pool.free)
 	require.Positive(t, classes[inPlace])
 	require.Positive(t, classes[ethernet], "copies, once few datagrams pin many runs")
+}
+
+func TestSparesOfChangingSizesStayWithinTheBudget(t *testing.T) {
+	const budget = 1 << 20
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	random, p, payload := rand.New(rand.NewPCG(2, 2)), pool{free: budget}, make([]byte, sizes[ethernet])
+	kept := make([]*held, 0, budget/heldOverhead)
+	drain := func(down int) {
+		random.Shuffle(len(kept), func(i, j int) { kept[i], kept[j] = kept[j], kept[i] })
+		for _, d := range kept[down:] {
+			p.put(d)
+		}
+		kept = slices.Delete(kept, down, len(kept))
+	}
+	before := heap()
+	for round := range 40 {
+		for p.free > budget/4 {
+			kept = append(kept, p.get(&wire.Header{}, payload[:sizes[small+class(round%2)]]))
+		}
+		drain(len(kept) / 3)
+	}
+	drain(0)
+	require.Less(t, heap()-before, budget*5/4)
+	runtime.KeepAlive(&p)
+	runtime.KeepAlive(kept)
 }
