@@ -16,8 +16,8 @@ import (
 
 const (
 	sampleEvery = 3 * time.Second
-	// warmUp is when the windows, caches and logs have reached their limits.
-	warmUp = 3 * time.Minute
+	// warmUp is when the windows, caches and logs have reached their limits. A share member's window is the last.
+	warmUp = 6 * time.Minute
 )
 
 type figure int
