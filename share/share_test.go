@@ -38,10 +38,7 @@ func (c *crew) feed(chunk, limit int) (stop func()) {
 }
 
 func TestNothingIsMissedWhileOneMemberIsKilledAndAnotherJoins(t *testing.T) {
-	c, total := newCrew(t), 1_000_000
-	if testing.Short() || racing() {
-		total = 100_000
-	}
+	c, total := newCrew(t), rig.Scaled(1_000_000)
 	doomedHost := c.host("doomed")
 	a, b, doomed := c.join("a"), c.join("b"), c.joinOn(doomedHost, "crew", subscriber.Config{})
 	c.work(a, c.note)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,23 +15,10 @@ import (
 
 	"github.com/seqcast/seqcast/internal/feed"
 	"github.com/seqcast/seqcast/internal/format"
+	"github.com/seqcast/seqcast/internal/rig"
 	"github.com/seqcast/seqcast/testnet"
 	"github.com/seqcast/seqcast/transport"
 )
-
-// lightRun is true under -race or -short.
-func lightRun() bool {
-	info, _ := debug.ReadBuildInfo()
-	return testing.Short() || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
-
-// scaled returns a volume, or a tenth of it in a light run.
-func scaled(volume int) int {
-	if lightRun() {
-		return volume / 10
-	}
-	return volume
-}
 
 // generatedFeed returns count messages in the binary format.
 func generatedFeed(t testing.TB, count int) string {
@@ -145,7 +130,7 @@ func (c lossyFeed) carry(t *testing.T, content string) {
 	source, recorder := lan.Host("pub"), lan.Host("logger")
 	source.Loss(0.05)
 	recorder.Loss(0.05)
-	repeat := scaled(20)
+	repeat := rig.Scaled(20)
 	args := []string{"pub", "md.iex", "--file", tempFile(t, content), "--format", "binary", "--rate", "500000", "--repeat", fmt.Sprint(repeat)}
 	if !c.noLogger {
 		listen(t, recorder, "logger", "--dir", t.TempDir())
@@ -184,7 +169,7 @@ func TestFeedReachesThreeSubscribersThroughLoss(t *testing.T) {
 }
 
 func TestExchangeFeedReachesThreeSubscribersThroughLoss(t *testing.T) {
-	if lightRun() {
+	if rig.Light() {
 		t.Skip("too long under -race or -short; the generated feed covers the same cases")
 	}
 	content, err := os.ReadFile(sharedFile(t, "iex-tops.bin"))
@@ -244,7 +229,7 @@ func TestKilledPublisherIsReportedStaleThenAbandoned(t *testing.T) {
 
 func TestDemoVerifiesItsFeedAndLeavesNoFiles(t *testing.T) {
 	args, count := []string{"demo"}, 1_000_000
-	if lightRun() {
+	if rig.Light() {
 		count = 20_000
 		args = append(args, "--file", tempFile(t, generatedFeed(t, count)), "--format", "binary")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/seqcast/seqcast/internal/rig"
 	"github.com/seqcast/seqcast/testnet"
 )
 
@@ -56,7 +57,7 @@ func TestOneShotPublishIsOnTheLoggersDisk(t *testing.T) {
 }
 
 func TestAnyOfThreeLoggersMayDieInMidFeed(t *testing.T) {
-	total := scaled(100_000)
+	total := rig.Scaled(100_000)
 	for victim := range 3 {
 		t.Run(fmt.Sprint("logger ", victim), func(t *testing.T) {
 			lan := testnet.New(t, testnet.Config{Wire: true})
@@ -84,7 +85,7 @@ func TestAnyOfThreeLoggersMayDieInMidFeed(t *testing.T) {
 }
 
 func TestStoppedSubscriberHoldsUpNobodyAndCatchesUp(t *testing.T) {
-	total := scaled(1_000_000)
+	total := rig.Scaled(1_000_000)
 	lan := testnet.New(t, testnet.Config{})
 	listen(t, lan.Host("logger"), "logger", "--dir", t.TempDir())
 	stopped := listen(t, lan.Host("stopped"), "sub", "t", "--until-end", "--receive-buffer", "208KiB")

@@ -10,8 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -35,11 +33,6 @@ const (
 	memoryCap = 256 << 20
 	roleEnv   = "SEQCAST_TEST_CAPPED_ROLE"
 )
-
-func underRace() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-}
 
 // cappedReport is what a capped process prints for each line of its input, and at its end.
 type cappedReport struct {
@@ -121,7 +114,7 @@ func startCapped(t *testing.T, h *testnet.Host, heard *tap) *capped {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	script := fmt.Sprintf(`ulimit -d %d && exec "$@"`, memoryCap>>10)
-	if underRace() {
+	if rig.Racing() {
 		script = `exec "$@"` // the detector maps far more, so only the reported heap is held to the cap
 	}
 	cmd := exec.Command("sh", "-c", script, "sh", self, "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")

@@ -17,7 +17,7 @@ import (
 
 func TestNewSubscriberReadsAFeedFromTheStartAfterItsPublisherHasGone(t *testing.T) {
 	bothModes(t, func(t *testing.T, net *testnet.Network) {
-		const count = 200_000
+		count := rig.Scaled(200_000)
 		p, l, s := net.Host("pub"), net.Host("log"), net.Host("sub")
 		dir := t.TempDir()
 		log := rig.Logger(t, l, logger.Config{Dir: dir})
@@ -29,7 +29,7 @@ func TestNewSubscriberReadsAFeedFromTheStartAfterItsPublisherHasGone(t *testing.
 		require.NoError(t, log.Close())
 		rig.Logger(t, l, logger.Config{Dir: dir})
 		sub := rig.Subscriber(t, s, subscriber.Config{Topics: []string{"feed"}, From: subscriber.FromStart()})
-		rig.Expect(t, sub, 1, count, 100)
+		rig.Expect(t, sub, 1, transport.Sequence(count), 100)
 		require.NotZero(t, sub.Stats().Receive.Fetched)
 	})
 }
