@@ -87,7 +87,11 @@ func TestEveryCutBodyIsMalformed(t *testing.T) {
 func TestUnknownFlagsOfBodiesAreIgnored(t *testing.T) {
 	for name, at := range map[string]int{"status": 3 + statusFixedSize - 2, "hello": 2, "nak": 24, "refusal": 16, "ack": 32, "located": 32} {
 		b, got := sampleBodies[name].Append(nil), blank(sampleBodies[name])
-		b[at] |= 0xC0
+		unknown := byte(0xE0)
+		if name == "status" {
+			unknown = 0xC0 // 0x20 is Sparse
+		}
+		b[at] |= unknown
 		require.NoError(t, got.Parse(b), name)
 		assert.Equal(t, sampleBodies[name], got)
 	}
