@@ -89,6 +89,11 @@ func (f *fabric) addHost() (*namespace, []*link, error) {
 		if err := l.plugIn(); err != nil {
 			return nil, nil, err
 		}
+		if f.cfg.Snooping && len(f.hosts) == 1 {
+			if err := l.awaitSnooping(); err != nil {
+				return nil, nil, fmt.Errorf("start snooping: %w", err)
+			}
+		}
 		if err := f.introduce(l); err != nil {
 			return nil, nil, fmt.Errorf("add neighbours: %w", err)
 		}

@@ -126,6 +126,30 @@ func (i iface) awaitUp() error {
 	})
 }
 
+// awaitSnooping has the bridge send to a group without members until that no
+// longer reaches this link. A new querier floods until a timer tick has passed.
+func (l *link) awaitSnooping() error {
+	return l.port.ns.do(func() error {
+		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		if err := unix.SetsockoptIPMreqn(fd, unix.IPPROTO_IP, unix.IP_MULTICAST_IF, &unix.IPMreqn{Ifindex: int32(bridgeIndex(l.side))}); err != nil {
+			return err
+		}
+		nobody := &unix.SockaddrInet4{Addr: [4]byte{239, 255, 255, 254}, Port: 9}
+		for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			var before, after Counters
+			err := errors.Join(l.addCounters(&before), unix.Sendto(fd, nil, 0, nobody), l.addCounters(&after))
+			if err != nil || after.ReceivedPackets == before.ReceivedPackets {
+				return err
+			}
+		}
+		return errors.New("the bridge still floods after 30 s")
+	})
+}
+
 func (l *link) addNeighbour(other *link) error {
 	return l.route.NeighSet(&netlink.Neigh{
 		LinkIndex: l.nic.index, State: netlink.NUD_PERMANENT, IP: other.addr.AsSlice(), HardwareAddr: other.mac(),

@@ -37,6 +37,17 @@ func TestOffloadModeCarriesABurstWhole(t *testing.T) {
 	assert.Equal(t, []int{40_000}, rx.sizes)
 }
 
+func TestASnoopingBridgeNeverFloodsWhileItIsNew(t *testing.T) {
+	for range 20 {
+		require.NoError(t, Run(Config{Snooping: true}, func(lan *Network) error {
+			tx, b := open(t, lan.Host("a"), 0), lan.Host("b")
+			tx.send(group, make([]int, 100)...)
+			assert.Less(t, b.Counters().ReceivedPackets, uint64(10), "only the bridge's queries")
+			return nil
+		}))
+	}
+}
+
 func TestOnlyASnoopingBridgeSparesHostsThatDidNotJoin(t *testing.T) {
 	for _, snooping := range []bool{false, true} {
 		t.Run(fmt.Sprint("snooping=", snooping), func(t *testing.T) {
