@@ -84,6 +84,29 @@ func Earlier(a, b *Cursor) *Cursor {
 	return c.reuse(a, b)
 }
 
+// BackTo returns a cursor that is no further than reader in the streams which that has abandoned or never heard of.
+// It has read nothing that c has not. It changes neither, and returns c itself if that will do.
+func (c *Cursor) BackTo(reader *Cursor) *Cursor {
+	back := c.Clone()
+	for id, e := range c.Streams {
+		theirs, listed := reader.Streams[id]
+		switch {
+		case feedid.IsFeed(id): // its next copy brings it level
+		case listed && theirs.State == Abandoned && theirs.compare(e) < 0:
+			theirs.Filing = e.Filing
+			back.Streams[id] = theirs
+		case !listed && !c.mayPassUnlisted(e) && !reader.mayPassUnlisted(e):
+			delete(back.Streams, id)
+		}
+	}
+	return back.reuse(c)
+}
+
+// mayPassUnlisted reports whether a stream with no entry might be taken for folded or forgotten.
+func (c *Cursor) mayPassUnlisted(e Entry) bool {
+	return c.Fold.Latest != 0 && e.LastTime <= c.Fold.Latest || c.Forgotten != 0 && e.Alive <= c.Forgotten
+}
+
 // earlierStart returns an empty cursor with the logs of both, and the rule for unlisted
 // streams that reaches further back, as reading too much is better than missing something.
 // The rule keeps its own anchors and boot, which say whose clock it is on.

@@ -165,3 +165,50 @@ func TestTwoThatFoundAShareAtOnceAgreeBeforeEitherReads(t *testing.T) {
 	second.Hear(b.now, first.config.Self, beats[0])
 	require.Equal(t, first.committed.founding, second.committed.founding)
 }
+
+// Each publisher dies with a last message that only one member got, and then the keys change hands.
+func TestDeadPublishersDoNotSplitThePositionsForGood(t *testing.T) {
+	for name, lucky := range map[string]func(c *cursor.Cursor, id transport.StreamID){
+		"it read further": func(c *cursor.Cursor, id transport.StreamID) {
+			c.Streams[id] = cursor.Entry{State: cursor.Abandoned, Next: 9}
+		},
+		"it knew of more": func(c *cursor.Cursor, id transport.StreamID) {
+			c.Streams[id] = cursor.Entry{State: cursor.Abandoned, Next: 5, Last: 3}
+		},
+		"it died too": func(c *cursor.Cursor, id transport.StreamID) { c.Rewind(id, "jobs", 9) },
+		"it alone heard the stream": func(c *cursor.Cursor, id transport.StreamID) {
+			id[1] = 1
+			c.Streams[id] = cursor.Entry{State: cursor.Ended, Next: 9}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBus(t)
+			m := b.join()
+			b.join()
+			b.run(2 * readerGrace)
+			for death := range 8 {
+				id := transport.StreamID{byte(1 + death)}
+				b.reader.at.Streams[id] = cursor.Entry{State: cursor.Abandoned, Next: 5}
+				further := b.reader.at.Clone()
+				lucky(further, id)
+				var itsKeys slotSet
+				for slot := range Slots {
+					if slot>>death&1 == 1 {
+						itsKeys.add(slot)
+					}
+				}
+				for _, each := range b.machines {
+					each.committed.positions.advance(itsKeys, further)
+					each.reading.ahead.merge(each.reading.active, &each.committed.positions)
+					each.Gap()
+				}
+				b.run(time.Second)
+			}
+			require.LessOrEqual(t, len(m.committed.positions.groups(allSlots)), 2+spareGroups)
+			require.LessOrEqual(t, len(m.reading.ahead.groups(allSlots)), 2+spareGroups)
+			for _, at := range m.committed.positions {
+				require.Same(t, at, cursor.Later(at, b.reader.at), "no slot goes back before the reader")
+			}
+		})
+	}
+}

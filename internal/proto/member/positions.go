@@ -7,7 +7,7 @@ import (
 )
 
 // positions is each slot's cursor, or nil. Cursors are shared and never changed.
-// They only move forward, so positions of one founding can be merged in any order.
+// Merging only moves them forward, so positions of one founding can be merged in any order.
 type positions [Slots]*cursor.Cursor
 
 // group is the slots that stand at one cursor, which may be nil.
@@ -37,12 +37,30 @@ func (p *positions) set(which slotSet, c *cursor.Cursor) {
 
 // advance moves slots up to c, and reports whether any moved.
 func (p *positions) advance(which slotSet, c *cursor.Cursor) (moved bool) {
+	return p.move(which, func(from *cursor.Cursor) *cursor.Cursor {
+		if from == nil {
+			return c
+		}
+		return cursor.Later(from, c)
+	})
+}
+
+// evenOut moves slots back to the reader, in the streams where it will never catch up with them.
+func (p *positions) evenOut(reader *cursor.Cursor) {
+	var known slotSet
+	for slot, c := range p {
+		if c != nil {
+			known.add(slot)
+		}
+	}
+	p.move(known, func(from *cursor.Cursor) *cursor.Cursor { return from.BackTo(reader) })
+}
+
+// move replaces the cursors of slots, and reports whether any changed.
+func (p *positions) move(which slotSet, next func(from *cursor.Cursor) *cursor.Cursor) (moved bool) {
 	var distinct []*cursor.Cursor
 	for _, g := range p.groups(which) {
-		to := c
-		if g.cursor != nil {
-			to = cursor.Later(g.cursor, c)
-		}
+		to := next(g.cursor)
 		if to != g.cursor {
 			moved = true
 		}

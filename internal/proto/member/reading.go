@@ -21,6 +21,8 @@ const (
 	readerGrace  = knowledge.ShortWait
 	// A reader that has stopped is asked for its cursor once more after tidiedAfter, when it has folded the streams that ended.
 	tidiedAfter = 30 * time.Second
+	// spareGroups is how many different positions there may be, beyond one for each member, before they are evened out.
+	spareGroups = 8
 )
 
 // Reader is one subscription, which serves all the slots held. The machine
@@ -161,10 +163,24 @@ func (m *Machine) save() {
 	if movedByReader || movedBefore {
 		m.moved()
 	}
+	m.limitGroups()
 	for _, g := range r.ahead.groups(r.active) {
 		if g.cursor != nil && cursor.Later(r.at, g.cursor) == r.at {
 			r.ahead.set(g.slots, nil)
 		}
+	}
+}
+
+// limitGroups keeps the positions small. Members can stop at different places in a dead publisher's stream, and each
+// such stream may double the groups for good. Going back loses nothing, and repeats only if that stream turns up again.
+func (m *Machine) limitGroups() {
+	r := &m.reading
+	hasFoundItsStreams := r.attended.Sub(r.resumed) >= readerGrace
+	members := 1 + len(m.roster.peers)
+	if hasFoundItsStreams && len(m.committed.positions.groups(allSlots)) > members+spareGroups {
+		m.committed.positions.evenOut(r.at)
+		r.ahead.evenOut(r.at)
+		m.outbox.positions = nil
 	}
 }
 
