@@ -31,7 +31,7 @@ type requesterKey struct {
 type requester struct {
 	transport.Requester
 	budget  pace.Budget
-	backoff backoff
+	backoff *backoff // nil while it is idle, as that is nearly all of its memory
 	last    wire.Time
 	// The lowest datagram that it has asked for in this period, and in the one before.
 	periods              pace.Gate
@@ -65,7 +65,7 @@ func (s *Server) identify(now wire.Time, from contract.Addr, topic string) *requ
 	key := requesterKey{from, topic}
 	r := s.requesters[key]
 	if r == nil && len(s.requesters) >= maxRequesters && s.trims.Pass(now, time.Second) {
-		maps.DeleteFunc(s.requesters, func(_ requesterKey, r *requester) bool { return now.Sub(r.last) > requesterIdle })
+		maps.DeleteFunc(s.requesters, func(_ requesterKey, r *requester) bool { return r.isIdle(now) })
 	}
 	if r == nil && len(s.requesters) >= maxRequesters {
 		key = requesterKey{}
@@ -75,8 +75,25 @@ func (s *Server) identify(now wire.Time, from contract.Addr, topic string) *requ
 		r = &requester{Requester: transport.Requester{Addr: key.addr.At, Topic: key.topic}}
 		s.requesters[key] = r
 	}
+	if r.backoff == nil {
+		r.backoff = new(backoff)
+	}
 	r.last = now
 	return r
+}
+
+func (r *requester) isIdle(now wire.Time) bool { return now.Sub(r.last) > requesterIdle }
+
+// restRequesters keeps only the counts of those that have stopped asking, as every restart makes a new one.
+func (s *Server) restRequesters(now wire.Time) {
+	if !s.rests.Pass(now, requesterIdle) {
+		return
+	}
+	for _, r := range s.requesters {
+		if r.isIdle(now) {
+			r.backoff = nil
+		}
+	}
 }
 
 // Stats returns what the server has done.

@@ -61,6 +61,7 @@ type Server struct {
 	budget     pace.Budget
 	requesters map[requesterKey]*requester
 	trims      pace.Gate
+	rests      pace.Gate
 	names      presence.Recent[contract.Addr, string]
 	demands    presence.Recent[datagramKey, demand]
 	waiting    presence.Recent[datagramKey, demand]
@@ -118,6 +119,7 @@ func (s *Server) Tick(now wire.Time) {
 	}
 	s.demands.Age()
 	s.waiting.Age()
+	s.restRequesters(now)
 	if now >= s.calmAt {
 		s.ep.Holdoff = 0
 	}
