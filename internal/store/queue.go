@@ -2,11 +2,19 @@ package store
 
 import (
 	"slices"
+	"time"
 
+	"github.com/seqcast/seqcast/internal/proto/pace"
 	"github.com/seqcast/seqcast/internal/proto/wire"
 )
 
-const chunkBytes = 256 << 10
+const (
+	chunkBytes = 256 << 10
+	// Spare chunks that were not needed for spareLife go, or one catch-up would cost its memory for good.
+	spareLife = 10 * time.Second
+	// keptSpares always stay, so that an ordinary burst allocates nothing.
+	keptSpares = 8
+)
 
 // queue is the frames that wait for Write, in chunks that are used again.
 type queue struct {
@@ -14,6 +22,8 @@ type queue struct {
 	next          uint32 // the next chunk's start; it wraps
 	bytes         int
 	latest        wire.Time // of the last Append or Describe, for Close
+	unneeded      int       // spares, since the last shed
+	sheds         pace.Gate
 }
 
 type chunk struct {
@@ -93,6 +103,7 @@ func (q *queue) tail(size int) *chunk {
 	var c *chunk
 	if n := len(q.spare); n > 0 {
 		c, q.spare = q.spare[n-1], q.spare[:n-1]
+		q.unneeded = min(q.unneeded, n-1)
 	} else if len(q.chunks) > 1 {
 		c = &chunk{frames: make([]byte, 0, chunkBytes)} // a busy store skips the gradual growth
 	} else {
@@ -107,6 +118,13 @@ func (q *queue) tail(size int) *chunk {
 func (q *queue) pop() {
 	q.spare = append(q.spare, q.chunks[0])
 	q.chunks = slices.Delete(q.chunks, 0, 1)
+}
+
+func (q *queue) shed(now wire.Time) {
+	if q.sheds.Pass(now, spareLife) {
+		q.spare = slices.Delete(q.spare, 0, max(q.unneeded-keptSpares, 0))
+		q.unneeded = len(q.spare)
+	}
 }
 
 func (q *queue) datagram(p place) []byte {

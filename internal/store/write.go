@@ -85,6 +85,7 @@ func (s *Store) failure(err error) error {
 
 func (s *Store) write(now wire.Time) error {
 	s.mu.Lock()
+	s.queue.shed(now)
 	chunks := len(s.queue.chunks) // no more, or a busy feed would keep Sync from its fsync
 	if chunks > 0 {
 		s.queue.chunks[chunks-1].closed = true // or a new stream's data could get ahead of its entry

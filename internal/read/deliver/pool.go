@@ -1,6 +1,9 @@
 package deliver
 
 import (
+	"time"
+
+	"github.com/seqcast/seqcast/internal/proto/pace"
 	"github.com/seqcast/seqcast/internal/proto/wire"
 	"github.com/seqcast/seqcast/transport"
 )
@@ -29,6 +32,8 @@ const (
 	slabBytes = 1 << 20
 	// Read buffers are kept only while runReserve is free, as one datagram can pin a whole read buffer.
 	readBufferReserve = 4 << 20
+	// Spares that were not needed for spareLife go, or one backlog would cost its memory for good.
+	spareLife = 10 * time.Second
 )
 
 // buffered is a datagram that waits for the reader.
@@ -52,6 +57,8 @@ type pool struct {
 	made       [len(sizes)]int
 	generation uint32    // moves on when spares are shed
 	lent       *buffered // stands for the buffer between Lend and Reclaim
+	leastFree  int       // since the last review
+	reviews    pace.Gate
 }
 
 func (c class) cost() int { return sizes[c] + heldOverhead }
@@ -109,13 +116,16 @@ func (p *pool) take(c class) *buffered {
 	d := p.spare[c][last]
 	p.spare[c] = p.spare[c][:last]
 	p.free -= c.cost()
+	p.leastFree = min(p.leastFree, p.free)
 	return d
 }
 
 // grow makes spares, more at a time as more have been needed.
 func (p *pool) grow(c class) {
 	count := min(max(p.made[c], 1), maxSlab, max(min(p.free, slabBytes)/c.cost(), 1))
-	p.shed(count * c.cost())
+	if idle := p.idle(); idle > 0 && count*c.cost()+idle > p.free {
+		p.shed() // those of other sizes would pass the budget
+	}
 	p.made[c] += count
 	slab, bytes := make([]buffered, count), make([]byte, count*sizes[c])
 	for i := range slab {
@@ -124,17 +134,31 @@ func (p *pool) grow(c class) {
 	}
 }
 
-// shed lets go of spares of other sizes once all of them together would pass the budget.
-// Those in use are not reused either, as one of them would keep its whole slab.
-func (p *pool) shed(need int) {
-	idle := 0
+// idle returns the bytes of the spares.
+func (p *pool) idle() (bytes int) {
 	for c, spare := range p.spare {
-		idle += len(spare) * class(c).cost()
+		bytes += len(spare) * class(c).cost()
 	}
-	if idle > 0 && need+idle > p.free {
-		p.spare = [len(sizes)][]*buffered{}
-		p.generation = p.generation + 1
+	return bytes
+}
+
+// shed lets go of all spares. Those in use are not reused either, as one of them would keep its whole slab.
+func (p *pool) shed() {
+	p.spare = [len(sizes)][]*buffered{}
+	p.generation++
+}
+
+// review starts the pool afresh if most of it, and more than a slab, has lain idle since the last review.
+func (p *pool) review(now wire.Time) {
+	if !p.reviews.Pass(now, spareLife) {
+		return
 	}
+	needed := p.free - p.leastFree
+	if unneeded := p.idle() - needed; unneeded > max(needed, slabBytes) {
+		p.shed()
+		p.made = [len(sizes)]int{}
+	}
+	p.leastFree = p.free
 }
 
 func (p *pool) put(d *buffered) {

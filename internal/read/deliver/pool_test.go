@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -79,4 +80,25 @@ func TestSparesOfChangingSizesStayWithinTheBudget(t *testing.T) {
 	require.Less(t, heap()-before, budget*5/4)
 	runtime.KeepAlive(&p)
 	runtime.KeepAlive(kept)
+}
+
+func TestThePoolKeepsOnlyWhatItHasLatelyNeeded(t *testing.T) {
+	p, payload, now := pool{free: 64 << 20}, make([]byte, sizes[ethernet]), wire.Time(time.Hour)
+	backlogs := func(datagrams int) {
+		for range 3 * spareLife / time.Second {
+			held := make([]item, datagrams)
+			for i := range held {
+				held[i].datagram = p.get(new(wire.Header), payload)
+			}
+			p.putAll(held)
+			now = now.Add(time.Second)
+			p.review(now)
+		}
+	}
+	backlogs(10_000)
+	require.Zero(t, p.generation, "a steady load allocates once")
+	backlogs(10)
+	require.Less(t, p.idle(), slabBytes)
+	backlogs(1)
+	require.EqualValues(t, 1, p.generation, "a small pool stays")
 }

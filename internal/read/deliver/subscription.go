@@ -170,6 +170,7 @@ func (sub *Subscription) Tick(now wire.Time) wire.Time {
 	if sub.foldAt != 0 {
 		sub.foldIfDue(now)
 	}
+	sub.pool.review(now)
 	return min(due, sub.ep.Tick(now))
 }
 
