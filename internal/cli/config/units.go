@@ -10,13 +10,12 @@ import (
 	"unicode"
 
 	"github.com/spf13/pflag"
+
+	"github.com/seqcast/seqcast/internal/proto/repair"
 )
 
 // Size is a number of bytes.
 type Size int64
-
-// maxWindow is more memory than any host has.
-const maxWindow Size = 64 << 40
 
 var sizeUnits = map[string]int64{
 	"": 1, "b": 1,
@@ -47,7 +46,7 @@ func SizeUpTo(most Size) func(string) (Size, error) {
 }
 
 // Window returns a flag for a publisher's window, which always fills.
-func Window(to *Size) pflag.Value { return Value(to, "", SizeUpTo(maxWindow)) }
+func Window(to *Size) pflag.Value { return Value(to, "", SizeUpTo(repair.MaxCache)) }
 
 // Cap returns a flag for an upper bound. Scripts give a huge one to mean none.
 func Cap(to *Size) pflag.Value { return Value(to, "", SizeUpTo(math.MaxInt64)) }
