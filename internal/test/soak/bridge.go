@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/seqcast/seqcast/bridge"
 	"github.com/seqcast/seqcast/testnet"
@@ -9,7 +10,7 @@ import (
 )
 
 const (
-	// farPort makes the far site a separate bus, which only the bridge can feed.
+	// farPort, plus its number, makes each far site a separate bus, which only its bridge can feed.
 	farPort  = 7800
 	linkPort = ":7900"
 	// farLogBytes holds about as long as a log at the source, which has more topics.
@@ -42,8 +43,18 @@ func (w *worker) bridgeIn(ctx context.Context) error {
 	return in.Close()
 }
 
-// linkCut parts the sites. The far one must not take the publishers for dead, and must catch up afterwards.
+func (s *soak) endOf(bridge int, r role) *member {
+	ends := s.with(r)
+	return ends[slices.IndexFunc(ends, func(m *member) bool { return m.Bridge == bridge })]
+}
+
+// linkCut parts the sites. The far ones must not take the publishers for dead, and must catch up afterwards.
 func (l *lane) linkCut() error {
-	l.hold(l.net.Partition(l.with(outRole)[0].host, l.with(inRole)[0].host, testnet.All), l.outageLength())
+	var cuts []*testnet.Fault
+	for _, out := range l.with(outRole) {
+		cuts = append(cuts, l.net.Partition(out.host, l.endOf(out.Bridge, inRole).host, testnet.All))
+	}
+	l.sleep(l.outageLength())
+	l.mend(cuts)
 	return nil
 }

@@ -142,7 +142,7 @@ func (l *lane) strike(g group) error {
 		l.hold(l.net.Partition(m.host, other.host, testnet.All), d)
 	case 3:
 		other := l.pick(slices.DeleteFunc(l.with(publisherRole), func(o *member) bool { return o == m }))
-		if m.Far {
+		if m.isFar() {
 			other = l.pick(l.partners(m))
 		}
 		l.note("no multicast", m, d, ", from "+other.Name)
@@ -175,9 +175,9 @@ func (l *lane) partners(m *member) []*member {
 	case m.Role == sequencerRole:
 		roles = []role{sequencerRole}
 	case m.Role == inRole:
-		roles = []role{outRole}
-	case m.Far:
-		roles = []role{inRole}
+		return []*member{l.endOf(m.Bridge, outRole)}
+	case m.isFar():
+		return []*member{l.endOf(m.Bridge, inRole)}
 	}
 	return slices.DeleteFunc(l.with(roles...), func(o *member) bool { return o == m })
 }

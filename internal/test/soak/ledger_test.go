@@ -139,9 +139,9 @@ func TestEachShareMustRecoverWhatWasSentBeforeAnOutageEnded(t *testing.T) {
 }
 
 func TestFarReaderIsOwedWhatTheSourceSent(t *testing.T) {
-	l := newLedger(slices.DeleteFunc(slices.Clone(cast), func(s spec) bool { return !s.Far }))
+	l := newLedger(slices.DeleteFunc(slices.Clone(cast), func(s spec) bool { return s.Bridge != 1 }))
 	sent := record{Kind: sending, From: "pub", Stream: testStream, Last: 10}
-	for _, r := range slices.Concat([]record{sent}, got("far-1", 1, 9), news(cutOff, "bridge-in"), news(exited, "bridge-out")) {
+	for _, r := range slices.Concat([]record{sent}, got("far-1", 1, 9), news(cutOff, "bridge-in-1"), news(exited, "bridge-out-1")) {
 		require.NoError(t, l.enter(r))
 	}
 	require.ErrorContains(t, l.owed(), "far-1 never got message 10")

@@ -39,7 +39,7 @@ type spec struct {
 	Feed       string   // that it publishes a copy of
 	Journal    bool     // and Stable
 	Init       bool     // at a sequencer's first start
-	Far        bool     // on the bus beyond the bridge
+	Bridge     int      // that it is an end of, or reads beyond, from 1
 	LastValues []string // that a logger keeps
 	// Only a mortal is killed or restarted, so that a leak in the others has time to show.
 	Mortal bool
@@ -48,6 +48,9 @@ type spec struct {
 	LinkSecret, Connect    string    // the bridge's
 	Epoch                  time.Time // when the feed's source began
 }
+
+// isFar reports whether it is on the bus beyond a bridge.
+func (s spec) isFar() bool { return s.Bridge != 0 && s.Role != outRole }
 
 // All members of restartedShare are mortal, so that it can be restarted whole.
 const (
@@ -60,12 +63,15 @@ var cast = []spec{
 	{Name: "sequencer-1", Role: sequencerRole, Init: true},
 	{Name: "sequencer-2", Role: sequencerRole, Init: true, Mortal: true},
 	{Name: "sequencer-3", Role: sequencerRole, Init: true, Mortal: true},
-	{Name: "logger-1", Role: loggerRole}, // no keeper, whose buffers fill only after an outage and would pass for a leak
+	{Name: "logger-1", Role: loggerRole, LastValues: feedTopics},
 	{Name: "logger-2", Role: loggerRole, LastValues: feedTopics, Mortal: true},
 	{Name: "logger-3", Role: loggerRole, LastValues: feedTopics, Mortal: true},
-	{Name: "bridge-out", Role: outRole, Mortal: true},
-	{Name: "bridge-in", Role: inRole, Far: true, Mortal: true},
-	{Name: "far-1", Role: durableRole, Far: true, Mortal: true},
+	{Name: "bridge-out-1", Role: outRole, Bridge: 1},
+	{Name: "bridge-in-1", Role: inRole, Bridge: 1},
+	{Name: "far-1", Role: durableRole, Bridge: 1, Mortal: true},
+	{Name: "bridge-out-2", Role: outRole, Bridge: 2, Mortal: true},
+	{Name: "bridge-in-2", Role: inRole, Bridge: 2, Mortal: true},
+	{Name: "far-2", Role: durableRole, Bridge: 2, Mortal: true},
 	{Name: "screen-1", Role: screenRole, Mortal: true},
 	{Name: "plain-1", Role: plainRole},
 	{Name: "plain-2", Role: plainRole},

@@ -59,7 +59,7 @@ func (s *soak) run(dir string, seed uint64, outages schedule, length time.Durati
 		c.Dir, c.Interface, c.Secret = filepath.Join(dir, c.Name), host.Interface(), secret
 		c.LinkSecret = linkSecret
 		if c.Role == inRole {
-			c.Connect = s.with(outRole)[0].host.Addr().String() + linkPort
+			c.Connect = s.endOf(c.Bridge, outRole).host.Addr().String() + linkPort
 		}
 		if err := os.Mkdir(c.Dir, 0o700); err != nil {
 			return err

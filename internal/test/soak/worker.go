@@ -60,8 +60,8 @@ func work(encoded string) error {
 		return err
 	}
 	w.network = transport.Network{Interfaces: []string{w.Interface}, Secrets: []transport.Secret{secret}, Name: w.Name}
-	if w.Far {
-		w.network.Port = farPort
+	if w.isFar() {
+		w.network.Port = uint16(farPort + w.Bridge)
 	}
 	if w.linkSecret, err = transport.ParseSecret(w.LinkSecret); err != nil {
 		return err
