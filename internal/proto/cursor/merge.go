@@ -84,18 +84,18 @@ func Earlier(a, b *Cursor) *Cursor {
 	return c.reuse(a, b)
 }
 
-// BackTo returns a cursor that is no further than reader in the streams which that has abandoned or never heard of.
+// BackTo returns a cursor that is no further than floor in the streams which that has abandoned or never heard of.
 // It has read nothing that c has not. It changes neither, and returns c itself if that will do.
-func (c *Cursor) BackTo(reader *Cursor) *Cursor {
+func (c *Cursor) BackTo(floor *Cursor) *Cursor {
 	back := c.Clone()
 	for id, e := range c.Streams {
-		theirs, listed := reader.Streams[id]
+		theirs, listed := floor.Streams[id]
 		switch {
 		case feedid.IsFeed(id): // its next copy brings it level
 		case listed && theirs.State == Abandoned && theirs.compare(e) < 0:
 			theirs.Filing = e.Filing
 			back.Streams[id] = theirs
-		case !listed && !c.mayPassUnlisted(e) && !reader.mayPassUnlisted(e):
+		case !listed && !c.mayPassUnlisted(e) && !floor.mayPassUnlisted(e):
 			delete(back.Streams, id)
 		}
 	}

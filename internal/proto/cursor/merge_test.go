@@ -105,12 +105,12 @@ func TestMergingFoldedCursorsPassesNothingThatWasNotRead(t *testing.T) {
 	}
 }
 
-func TestGoingBackToAReaderKeepsAllButWhatItGaveUpOnOrNeverHeard(t *testing.T) {
+func TestGoingBackToAFloorKeepsAllButWhatItGaveUpOnOrNeverHeard(t *testing.T) {
 	live, dead, behind, unheard, folded := transport.StreamID{1}, transport.StreamID{2}, transport.StreamID{3}, transport.StreamID{4}, transport.StreamID{5}
 	feed := someFeed
-	reader := New(1, 0)
-	reader.Fold.Latest = 50
-	reader.Streams = map[transport.StreamID]Entry{
+	floor := New(1, 0)
+	floor.Fold.Latest = 50
+	floor.Streams = map[transport.StreamID]Entry{
 		live: {Topic: "t", Next: 5}, dead: {State: Abandoned, Next: 5}, behind: {State: Abandoned, Next: 5}, feed: {State: Abandoned, Next: 5},
 	}
 	c := New(1, 0)
@@ -120,10 +120,10 @@ func TestGoingBackToAReaderKeepsAllButWhatItGaveUpOnOrNeverHeard(t *testing.T) {
 		folded:  {State: Abandoned, Next: 9, Filing: Filing{LastTime: 50}},
 	}
 	before, want := c.Clone(), c.Clone()
-	want.Streams[dead] = reader.Streams[dead]
+	want.Streams[dead] = floor.Streams[dead]
 	delete(want.Streams, unheard)
-	back := c.BackTo(reader)
+	back := c.BackTo(floor)
 	require.Equal(t, want, back)
 	require.Equal(t, before, c)
-	require.Same(t, back, back.BackTo(reader))
+	require.Same(t, back, back.BackTo(floor))
 }

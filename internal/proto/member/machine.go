@@ -223,6 +223,7 @@ func (m *Machine) beat(now wire.Time) ([]byte, error) {
 // encode returns a beat with the committed positions.
 func (m *Machine) encode(s standing) (_ []byte, err error) {
 	if m.outbox.positions == nil {
+		m.evenOut() // before they are sent, or the peers would hand the differences back
 		if m.outbox.positions, err = encodePositions(&m.committed.positions); err != nil {
 			return nil, err
 		}

@@ -45,15 +45,15 @@ func (p *positions) advance(which slotSet, c *cursor.Cursor) (moved bool) {
 	})
 }
 
-// evenOut moves slots back to the reader, in the streams where it will never catch up with them.
-func (p *positions) evenOut(reader *cursor.Cursor) {
+// backTo moves slots back to floor, in the streams that it has abandoned or never heard of.
+func (p *positions) backTo(floor *cursor.Cursor) {
 	var known slotSet
 	for slot, c := range p {
 		if c != nil {
 			known.add(slot)
 		}
 	}
-	p.move(known, func(from *cursor.Cursor) *cursor.Cursor { return from.BackTo(reader) })
+	p.move(known, func(from *cursor.Cursor) *cursor.Cursor { return from.BackTo(floor) })
 }
 
 // move replaces the cursors of slots, and reports whether any changed.

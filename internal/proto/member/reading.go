@@ -21,8 +21,6 @@ const (
 	readerGrace  = knowledge.ShortWait
 	// A reader that has stopped is asked for its cursor once more after tidiedAfter, when it has folded the streams that ended.
 	tidiedAfter = 30 * time.Second
-	// spareGroups is how many different positions there may be, beyond one for each member, before they are evened out.
-	spareGroups = 8
 )
 
 // Reader is one subscription, which serves all the slots held. The machine
@@ -50,7 +48,8 @@ type reading struct {
 	// at is the reader's cursor when it was last taken, and saved means that it has been committed.
 	at       *cursor.Cursor
 	saved    bool
-	returned bool // a message or gap since then
+	savedAt  *cursor.Cursor // the last that was committed, or nil
+	returned bool           // a message or gap since then
 	passed   uint64
 	lookAt   wire.Time // when to take it although nothing has moved, or 0
 
@@ -79,6 +78,7 @@ func (r *reading) forget() {
 	r.active = slotSet{}
 	r.ahead = positions{}
 	r.listing = nil
+	r.savedAt = nil
 }
 
 // look brings at up to date, which costs nothing if the reader has not moved.
@@ -160,27 +160,14 @@ func (m *Machine) save() {
 	r.saved = true
 	movedByReader := m.committed.positions.advance(r.active, r.at)
 	movedBefore := m.committed.positions.merge(r.active, &r.ahead)
+	r.savedAt = r.at
 	if movedByReader || movedBefore {
 		m.moved()
 	}
-	m.limitGroups()
 	for _, g := range r.ahead.groups(r.active) {
 		if g.cursor != nil && cursor.Later(r.at, g.cursor) == r.at {
 			r.ahead.set(g.slots, nil)
 		}
-	}
-}
-
-// limitGroups keeps the positions small. Members can stop at different places in a dead publisher's stream, and each
-// such stream may double the groups for good. Going back loses nothing, and repeats only if that stream turns up again.
-func (m *Machine) limitGroups() {
-	r := &m.reading
-	hasFoundItsStreams := r.attended.Sub(r.resumed) >= readerGrace
-	members := 1 + len(m.roster.peers)
-	if hasFoundItsStreams && len(m.committed.positions.groups(allSlots)) > members+spareGroups {
-		m.committed.positions.evenOut(r.at)
-		r.ahead.evenOut(r.at)
-		m.outbox.positions = nil
 	}
 }
 
