@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/seqcast/seqcast/internal/proto/knowledge"
+	"github.com/seqcast/seqcast/internal/proto/wire"
 	"github.com/seqcast/seqcast/internal/topic/feedid"
 	"github.com/seqcast/seqcast/transport"
 )
@@ -84,18 +85,20 @@ func Earlier(a, b *Cursor) *Cursor {
 	return c.reuse(a, b)
 }
 
-// BackTo returns a cursor that is no further than floor in the streams which that has abandoned or never heard of.
-// It has read nothing that c has not. It changes neither, and returns c itself if that will do.
-func (c *Cursor) BackTo(floor *Cursor) *Cursor {
+// BackTo returns a cursor that is no further than reader in the streams which that has abandoned, or
+// has never heard of though they were dead before a time. It has read nothing that c has not.
+// It changes neither, and returns c itself if that will do.
+func (c *Cursor) BackTo(reader *Cursor, deadBefore wire.Time) *Cursor {
 	back := c.Clone()
 	for id, e := range c.Streams {
-		theirs, listed := floor.Streams[id]
+		theirs, listed := reader.Streams[id]
+		alive := cmp.Or(e.Finished, e.Alive)
 		switch {
 		case feedid.IsFeed(id): // its next copy brings it level
 		case listed && theirs.State == Abandoned && theirs.compare(e) < 0:
 			theirs.Filing = e.Filing
 			back.Streams[id] = theirs
-		case !listed && !c.mayPassUnlisted(e) && !floor.mayPassUnlisted(e):
+		case !listed && alive != 0 && alive < deadBefore && !c.mayPassUnlisted(e) && !reader.mayPassUnlisted(e):
 			delete(back.Streams, id)
 		}
 	}

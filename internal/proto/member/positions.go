@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/seqcast/seqcast/internal/proto/cursor"
+	"github.com/seqcast/seqcast/internal/proto/wire"
 )
 
 // positions is each slot's cursor, or nil. Cursors are shared and never changed.
@@ -45,15 +46,15 @@ func (p *positions) advance(which slotSet, c *cursor.Cursor) (moved bool) {
 	})
 }
 
-// backTo moves slots back to floor, in the streams that it has abandoned or never heard of.
-func (p *positions) backTo(floor *cursor.Cursor) {
+// backTo moves slots back to a reader, in the dead streams where it will never catch up with them.
+func (p *positions) backTo(reader *cursor.Cursor, deadBefore wire.Time) {
 	var known slotSet
 	for slot, c := range p {
 		if c != nil {
 			known.add(slot)
 		}
 	}
-	p.move(known, func(from *cursor.Cursor) *cursor.Cursor { return from.BackTo(floor) })
+	p.move(known, func(from *cursor.Cursor) *cursor.Cursor { return from.BackTo(reader, deadBefore) })
 }
 
 // move replaces the cursors of slots, and reports whether any changed.

@@ -48,10 +48,12 @@ type reading struct {
 	// at is the reader's cursor when it was last taken, and saved means that it has been committed.
 	at       *cursor.Cursor
 	saved    bool
-	savedAt  *cursor.Cursor // the last that was committed, or nil
-	returned bool           // a message or gap since then
+	returned bool // a message or gap since then
 	passed   uint64
 	lookAt   wire.Time // when to take it although nothing has moved, or 0
+	// lastSaved is the last of its cursors that was committed, or nil, and savedAt when.
+	lastSaved *cursor.Cursor
+	savedAt   wire.Time
 
 	last sighting
 	// reached is the time of last, or 0 if the reader has gone back since.
@@ -78,7 +80,7 @@ func (r *reading) forget() {
 	r.active = slotSet{}
 	r.ahead = positions{}
 	r.listing = nil
-	r.savedAt = nil
+	r.lastSaved = nil
 }
 
 // look brings at up to date, which costs nothing if the reader has not moved.
@@ -160,10 +162,11 @@ func (m *Machine) save() {
 	r.saved = true
 	movedByReader := m.committed.positions.advance(r.active, r.at)
 	movedBefore := m.committed.positions.merge(r.active, &r.ahead)
-	r.savedAt = r.at
 	if movedByReader || movedBefore {
 		m.moved()
 	}
+	r.lastSaved = r.at
+	r.savedAt = r.attended
 	for _, g := range r.ahead.groups(r.active) {
 		if g.cursor != nil && cursor.Later(r.at, g.cursor) == r.at {
 			r.ahead.set(g.slots, nil)
