@@ -16,6 +16,8 @@ const (
 	maxWindow = 1 << 14
 	// heldOverhead is about what a waiting datagram costs beside its bytes.
 	heldOverhead = 64
+	// A map never shrinks, so one that has held over keptEntries is replaced when it is empty.
+	keptEntries = 1024
 	// turnFrames bounds what one stream sends before the others get a turn.
 	turnFrames = 16
 	// seenStep is how much longer a publisher must have run for that to be news.
@@ -53,10 +55,11 @@ type outStream struct {
 	wasOver bool // when its line was last ordered
 
 	// next is the first datagram that the far site knows nothing of. From there on, all leaves in order.
-	next    wire.Number
-	held    map[wire.Number][]byte
-	lost    wire.Set
-	largest int
+	next     wire.Number
+	held     map[wire.Number][]byte
+	mostHeld int
+	lost     wire.Set
+	largest  int
 	// late is datagrams below next, for holes that the far site has. They leave as they come.
 	late       [][]byte
 	isFetching bool
@@ -95,6 +98,7 @@ func (s *outStream) Accept(_ wire.Time, in *presence.Input) {
 		s.late = append(s.late, datagram)
 	} else {
 		s.held[n] = datagram
+		s.mostHeld = max(s.mostHeld, len(s.held))
 	}
 	if n <= s.next {
 		s.enqueue()
@@ -210,6 +214,10 @@ func (s *outStream) take(n wire.Number) []byte {
 	if datagram != nil {
 		delete(s.held, n)
 		s.out.free += cost(datagram)
+	}
+	if len(s.held) == 0 && s.mostHeld > keptEntries {
+		s.held = map[wire.Number][]byte{}
+		s.mostHeld = 0
 	}
 	return datagram
 }
