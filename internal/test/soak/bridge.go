@@ -52,6 +52,8 @@ func (s *soak) endOf(bridge int, r role) *member {
 func (l *lane) linkCut() error {
 	var cuts []*testnet.Fault
 	for _, out := range l.with(outRole) {
+		out.unlinked.Store(true)
+		defer out.unlinked.Store(false)
 		cuts = append(cuts, l.net.Partition(out.host, l.endOf(out.Bridge, inRole).host, testnet.All))
 	}
 	l.sleep(l.outageLength())

@@ -101,6 +101,7 @@ type member struct {
 	process  *testnet.Process
 	gone     chan struct{}
 	expected atomic.Bool // its exit was asked for
+	unlinked atomic.Bool // a sending end then has no node for its link, and so is smaller than it ever is otherwise
 }
 
 func (m *member) mortal() bool { return m.Mortal }

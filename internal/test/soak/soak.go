@@ -174,7 +174,7 @@ func (s *soak) enter(r record) {
 			r.Usage[disk] = 0 // below that bound, it rises and falls with the loggers' outages
 			from = s.sequencersFrom
 		}
-		if _, kept := s.history[m.Name]; kept && now.After(from) && now.Before(s.keepUntil) {
+		if _, kept := s.history[m.Name]; kept && !m.unlinked.Load() && now.After(from) && now.Before(s.keepUntil) {
 			s.history[m.Name] = append(s.history[m.Name], r.Usage)
 		}
 	default:
