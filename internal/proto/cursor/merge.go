@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/seqcast/seqcast/internal/proto/knowledge"
-	"github.com/seqcast/seqcast/internal/proto/wire"
 	"github.com/seqcast/seqcast/internal/topic/feedid"
 	"github.com/seqcast/seqcast/transport"
 )
@@ -85,29 +84,18 @@ func Earlier(a, b *Cursor) *Cursor {
 	return c.reuse(a, b)
 }
 
-// BackTo returns a cursor that is no further than reader in the streams which that has abandoned, or
-// has never heard of though they were dead before a time. It has read nothing that c has not.
-// It changes neither, and returns c itself if that will do.
-func (c *Cursor) BackTo(reader *Cursor, deadBefore wire.Time) *Cursor {
+// BackTo returns a cursor that is no further than reader in the streams which that has abandoned.
+// It changes neither, and returns c itself if that will do. No entry is dropped, as it could then pass for folded.
+func (c *Cursor) BackTo(reader *Cursor) *Cursor {
 	back := c.Clone()
 	for id, e := range c.Streams {
-		theirs, listed := reader.Streams[id]
-		alive := cmp.Or(e.Finished, e.Alive)
-		switch {
-		case feedid.IsFeed(id): // its next copy brings it level
-		case listed && theirs.State == Abandoned && theirs.compare(e) < 0:
+		// A feed's next copy brings it level.
+		if theirs := reader.Streams[id]; theirs.State == Abandoned && theirs.compare(e) < 0 && !feedid.IsFeed(id) {
 			theirs.Filing = e.Filing
 			back.Streams[id] = theirs
-		case !listed && alive != 0 && alive < deadBefore && !c.mayPassUnlisted(e) && !reader.mayPassUnlisted(e):
-			delete(back.Streams, id)
 		}
 	}
 	return back.reuse(c)
-}
-
-// mayPassUnlisted reports whether a stream with no entry might be taken for folded or forgotten.
-func (c *Cursor) mayPassUnlisted(e Entry) bool {
-	return c.Fold.Latest != 0 && e.LastTime <= c.Fold.Latest || c.Forgotten != 0 && e.Alive <= c.Forgotten
 }
 
 // earlierStart returns an empty cursor with the logs of both, and the rule for unlisted

@@ -105,26 +105,26 @@ func TestMergingFoldedCursorsPassesNothingThatWasNotRead(t *testing.T) {
 	}
 }
 
-func TestGoingBackToAReaderKeepsAllButWhatItGaveUpOnOrNeverHeard(t *testing.T) {
-	live, dead, behind, unheard, folded := transport.StreamID{1}, transport.StreamID{2}, transport.StreamID{3}, transport.StreamID{4}, transport.StreamID{5}
-	young, feed := transport.StreamID{6}, someFeed
-	reader := New(1, 0)
-	reader.Fold.Latest = 50
+func TestGoingBackToAReaderChangesOnlyWhatItHasAbandoned(t *testing.T) {
+	live, dead, behind, unlisted := transport.StreamID{1}, transport.StreamID{2}, transport.StreamID{3}, transport.StreamID{4}
+	reader, c := New(1, 0), New(1, 0)
 	reader.Streams = map[transport.StreamID]Entry{
-		live: {Topic: "t", Next: 5}, dead: {State: Abandoned, Next: 5}, behind: {State: Abandoned, Next: 5}, feed: {State: Abandoned, Next: 5},
+		live:     {Topic: "t", Next: 5},
+		dead:     {State: Abandoned, Next: 5},
+		behind:   {State: Abandoned, Next: 5},
+		someFeed: {State: Abandoned, Next: 5},
 	}
-	c := New(1, 0)
 	c.Streams = map[transport.StreamID]Entry{
-		live: {Topic: "t", Next: 9}, dead: {Topic: "t", Next: 9}, behind: {Topic: "t", Next: 2}, feed: {State: Abandoned, Next: 9},
-		unheard: {State: Ended, Next: 9, Finished: 99, Filing: Filing{LastTime: 51}},
-		young:   {State: Ended, Next: 9, Finished: 100, Filing: Filing{LastTime: 51}},
-		folded:  {State: Abandoned, Next: 9, Finished: 99, Filing: Filing{LastTime: 50}},
+		live:     {Topic: "t", Next: 9},
+		dead:     {Topic: "t", Next: 9, Filing: Filing{Serial: 7}},
+		behind:   {Topic: "t", Next: 2},
+		someFeed: {State: Abandoned, Next: 9},
+		unlisted: {State: Ended, Next: 9, Finished: 1},
 	}
 	before, want := c.Clone(), c.Clone()
-	want.Streams[dead] = reader.Streams[dead]
-	delete(want.Streams, unheard)
-	back := c.BackTo(reader, 100)
+	want.Streams[dead] = Entry{State: Abandoned, Next: 5, Filing: Filing{Serial: 7}}
+	back := c.BackTo(reader)
 	require.Equal(t, want, back)
 	require.Equal(t, before, c)
-	require.Same(t, back, back.BackTo(reader, 100))
+	require.Same(t, back, back.BackTo(reader))
 }

@@ -176,10 +176,6 @@ func TestDeadPublishersDoNotSplitThePositionsForGood(t *testing.T) {
 			c.Streams[id] = cursor.Entry{State: cursor.Abandoned, Next: 5, Last: 3}
 		},
 		"it died too": func(c *cursor.Cursor, id transport.StreamID) { c.Rewind(id, "jobs", 9) },
-		"it alone heard the stream": func(c *cursor.Cursor, id transport.StreamID) {
-			id[1] = 1
-			c.Streams[id] = cursor.Entry{State: cursor.Ended, Next: 9, Finished: today.Add(-unheardAfter)}
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBus(t)

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/seqcast/seqcast/internal/proto/cursor"
-	"github.com/seqcast/seqcast/internal/proto/wire"
 )
 
 // positions is each slot's cursor, or nil. Cursors are shared and never changed.
@@ -46,15 +45,15 @@ func (p *positions) advance(which slotSet, c *cursor.Cursor) (moved bool) {
 	})
 }
 
-// backTo moves slots back to a reader, in the dead streams where it will never catch up with them.
-func (p *positions) backTo(reader *cursor.Cursor, deadBefore wire.Time) {
+// backTo moves slots back to a reader, in the streams that it has abandoned.
+func (p *positions) backTo(reader *cursor.Cursor) {
 	var known slotSet
 	for slot, c := range p {
 		if c != nil {
 			known.add(slot)
 		}
 	}
-	p.move(known, func(from *cursor.Cursor) *cursor.Cursor { return from.BackTo(reader, deadBefore) })
+	p.move(known, func(from *cursor.Cursor) *cursor.Cursor { return from.BackTo(reader) })
 }
 
 // move replaces the cursors of slots, and reports whether any changed.

@@ -51,9 +51,8 @@ type reading struct {
 	returned bool // a message or gap since then
 	passed   uint64
 	lookAt   wire.Time // when to take it although nothing has moved, or 0
-	// lastSaved is the last of its cursors that was committed, or nil, and savedAt when.
-	lastSaved *cursor.Cursor
-	savedAt   wire.Time
+	// reference, for evenOut, is the last cursor committed since the reader has had time to find its streams, or nil.
+	reference *cursor.Cursor
 
 	last sighting
 	// reached is the time of last, or 0 if the reader has gone back since.
@@ -80,7 +79,7 @@ func (r *reading) forget() {
 	r.active = slotSet{}
 	r.ahead = positions{}
 	r.listing = nil
-	r.lastSaved = nil
+	r.reference = nil
 }
 
 // look brings at up to date, which costs nothing if the reader has not moved.
@@ -165,8 +164,9 @@ func (m *Machine) save() {
 	if movedByReader || movedBefore {
 		m.moved()
 	}
-	r.lastSaved = r.at
-	r.savedAt = r.attended
+	if r.attended.Sub(r.resumed) >= readerGrace {
+		r.reference = r.at
+	}
 	for _, g := range r.ahead.groups(r.active) {
 		if g.cursor != nil && cursor.Later(r.at, g.cursor) == r.at {
 			r.ahead.set(g.slots, nil)
