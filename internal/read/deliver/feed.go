@@ -163,7 +163,7 @@ func (f *feed) hasTurn() bool {
 func (sub *Subscription) giveCopy(now wire.Time, r *Reader, f *feed) (gave, isEarly bool) {
 	earlierRun := f.earliestUnreadRun(now)
 	for _, s := range f.copies {
-		heldBack := s.isAhead() || s.IsDescribed() && earlierRun < s.began()
+		heldBack := s.isAhead() || s.beganAfter(earlierRun)
 		if s.copy.isHeldBack && !heldBack {
 			sub.Recv.Recheck(s.Stream, now) // its window has grown
 		}

@@ -62,6 +62,8 @@ func (s *stream) reviewLead(now wire.Time) {
 
 func (s *stream) began() wire.Time { return s.Start.Add(-s.copy.lead) }
 
+func (s *stream) beganAfter(t wire.Time) bool { return s.IsDescribed() && t < s.began() }
+
 // ranUntil returns when a copy was last known to run. A publisher outlives a stream that it has ended.
 func (s *stream) ranUntil() wire.Time {
 	last := max(s.LastTime, s.Start).Add(-s.copy.lead)

@@ -140,7 +140,7 @@ func (sub *Subscription) mergeFeed(now wire.Time, f *feed) {
 // fillFeedByTime reads a feed that is first in the timeline. With nothing given, it reports whether another may be first now.
 func (sub *Subscription) fillFeedByTime(now wire.Time, r *Reader, f *feed, at wire.Time) (gave, moved bool) {
 	next, _ := f.nextTime()
-	if isUpcoming := f.next == 0 && next > at; isUpcoming && !f.hasReachedEnd() {
+	if isUpcoming := f.next == 0 && next > at; isUpcoming && !f.hasReachedEnd(now) {
 		sub.timeline.Move(next)
 		return false, true
 	}
@@ -164,7 +164,7 @@ func (sub *Subscription) fillFeedByTime(now wire.Time, r *Reader, f *feed, at wi
 }
 
 // hasReachedEnd reports whether all that the copies have next lies past the end.
-func (f *feed) hasReachedEnd() bool {
+func (f *feed) hasReachedEnd(now wire.Time) bool {
 	if len(f.copies) == 0 || len(f.news) > 0 {
 		return false
 	}
@@ -172,10 +172,10 @@ func (f *feed) hasReachedEnd() bool {
 		return !slices.ContainsFunc(f.copies, func(s *stream) bool { return s.Start <= s.until() })
 	}
 	goesOn := false // some copy may have the next sequence, so it is no gap
+	earlierRun := f.earliestUnreadRun(now)
 	for _, s := range f.copies {
-		// One that waits for an earlier copy is not read, so only its start can show that it has nothing before the end.
-		beganAfterEnd := s.copy.isHeldBack && s.IsDescribed() && s.Start > s.until()
-		if s.isAhead() || beganAfterEnd {
+		// One that waits for an earlier run is not read. It is past the end if that run is, whatever its own clock says.
+		if s.isAhead() || s.beganAfter(earlierRun) {
 			continue
 		}
 		if s.state == closed || s.copyPlace().Time <= s.until() {
@@ -188,7 +188,7 @@ func (f *feed) hasReachedEnd() bool {
 
 // stopFeed lets go of a feed's copies once it has reached the end, and reports whether it has nothing more for the reader.
 func (sub *Subscription) stopFeed(now wire.Time, f *feed) bool {
-	if sub.Until.At == 0 || !f.hasReachedEnd() {
+	if sub.Until.At == 0 || !f.hasReachedEnd(now) {
 		return false
 	}
 	// A reused name looks like a feed with nothing new.

@@ -151,13 +151,17 @@ func TestAMergeKeepsAStreamsOrderWhenItsClockStepsBack(t *testing.T) {
 	})
 }
 
+func feedOf(count int) *mergedFeed {
+	id := feedid.Named(mergedFeedTopic, "day")
+	return &mergedFeed{stream: stream{Descriptor: wire.Descriptor{Stream: id}, name: "the feed", first: 1, messages: make([]message, count)}}
+}
+
 func TestACopyThatWaitsForAnEarlierOneDoesNotHoldUpAnEndBeforeItBegan(t *testing.T) {
 	script(t, func(w *world) {
 		c := &backtests{world: w}
 		w.startLogger()
 		first, second := w.startPublisher(roomyWindow), w.startPublisher(roomyWindow)
-		c.feed = &mergedFeed{stream: stream{Descriptor: wire.Descriptor{Stream: feedid.Named(mergedFeedTopic, "day")}, name: "the feed", first: 1}}
-		c.feed.messages = make([]message, 3)
+		c.feed = feedOf(3)
 		c.copyOf(first, 1)
 		w.run(time.Second)
 		end := first.node.clock()
@@ -179,4 +183,34 @@ func TestACopyThatWaitsForAnEarlierOneDoesNotHoldUpAnEndBeforeItBegan(t *testing
 		w.run(20 * time.Second)
 		require.False(t, u.hasEnd(), "it has reached its end")
 	})
+}
+
+func TestALaterCopyWhoseClockIsBehindDoesNotHoldUpTheEnd(t *testing.T) {
+	for _, byTime := range []bool{false, true} {
+		t.Run(fmt.Sprint("by time ", byTime), func(t *testing.T) {
+			script(t, func(w *world) {
+				c := &backtests{world: w, troubled: true, feed: feedOf(9)}
+				w.startLogger()
+				first, second := w.startPublisher(roomyWindow), w.addPublisher(settings{Window: roomyWindow})
+				second.host.offset = -10 * time.Second
+				second.start()
+				w.run(time.Second)
+				c.forward(first, 1, 4, false)
+				w.run(time.Second)
+				end := first.node.clock()
+				w.run(time.Second)
+				c.forward(first, 4, 7, false)
+				w.run(100 * ms)
+				first.stop(false)
+				w.run(2 * time.Second)
+				c.forward(second, 1, 10, false)
+				w.run(15 * time.Second)
+				u := c.addTester(plan{byTime: byTime, until: end, memory: 1 << 20})
+				u.start()
+				c.await("until ends", u, func() bool { return !u.hasEnd() })
+				c.finish()
+				require.Equal(t, 9, w.Messages)
+			})
+		})
+	}
 }
