@@ -46,10 +46,9 @@ func (u *subscriber) checkGap(g *transport.GapError) {
 // checkUnread verifies that a gap for a whole catalogue comes of the user's own decision.
 func (u *subscriber) checkUnread(g *transport.GapError) {
 	u.w.tell("%s reports a log that it could not read, %s", u.node.name, g.Cause)
-	clear(u.exists)                                                           // it stands for any stream that is not found again
-	missedPublisher := u.w.isUnicast && u.node.ep.Counts.MissedPublishers > 0 // which the scripts with seeds judge
+	clear(u.exists) // it stands for any stream that is not found again
 	u.unlistedGaps++
-	if u.giveUp == 0 && len(u.w.retired) == 0 && !missedPublisher {
+	if u.giveUp == 0 && len(u.w.retired) == 0 && !u.node.hasMissedPublisher() {
 		u.w.fail("gaps are justified", "%s: %v, with no deadline and no log retired", u.node.name, g)
 	}
 }

@@ -157,6 +157,10 @@ func (j *orderJudge) orderGap(text string) {
 	var cause string
 	_, err := fmt.Sscanf(span, "%d-%d %s", &first, &last, &cause)
 	g.must(err)
+	missed := func(s *sequencer) bool { return slices.ContainsFunc(s.host.nodes, (*node).hasMissedPublisher) }
+	if strings.HasSuffix(name, transport.StreamID{}.String()) && slices.ContainsFunc(g.sequencers, missed) {
+		return
+	}
 	in := j.reach(name, first)
 	in.next = max(first, last+1)
 	in.isAbandoned = last == 0

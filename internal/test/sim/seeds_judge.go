@@ -71,10 +71,16 @@ func (w *world) checkUnicast(n *node, to contract.Addr, size int) {
 	}
 }
 
+// hasMissedPublisher reports whether a node has seen a sign of one, and so may report a gap in no stream.
+// The scripts with seeds judge the signs themselves.
+func (n *node) hasMissedPublisher() bool { return n.w.isUnicast && n.ep.Counts.MissedPublishers > 0 }
+
 // checkFollowers judges whom a publisher sends live data to.
 func (w *world) checkFollowers(n *node, b *contract.Burst) {
+	// A sequencer's nodes resume one by one, so one may send before its own timers have run.
+	isPrompt := !n.paused && n.host.link == nil
 	for _, at := range slices.Concat(b.Followers[:]...) {
-		if gone, ok := w.vacated[at]; ok && w.nodes[at] == nil && w.now-max(gone, n.awake) > leaseEnds && n.host.link == nil {
+		if gone, ok := w.vacated[at]; ok && w.nodes[at] == nil && w.now-max(gone, n.awake) > leaseEnds && isPrompt {
 			w.fail("the dead are not fed", "%s still sends to %s, which went %v ago", n.name, at, w.now-gone)
 		}
 	}

@@ -117,6 +117,9 @@ func (j *shareJudge) reported(r *memberRun, gap *transport.GapError) {
 	w.Gaps++
 	w.tell("%s reports %v", r.host.name, gap)
 	w.digestText(r.host, gap.Error())
+	if gap.Stream == (transport.StreamID{}) && r.reader.node.hasMissedPublisher() {
+		return
+	}
 	if s == nil {
 		w.fail("a share's gaps are true", "%s gives up on a log, which nobody has retired", r.host.name)
 	}

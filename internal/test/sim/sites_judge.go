@@ -84,7 +84,9 @@ func (u *farReader) firstWanted(s *stream) transport.Sequence {
 func (u *farReader) move(s *stream, first, next transport.Sequence) {
 	p, begun := u.places[s]
 	onlyAbandoned := p.abandoned && !p.delivered
-	if begun && first != p.next && !onlyAbandoned {
+	// A gap may take in messages from before the start, and the rest of those are then passed over.
+	passesUnwanted := !p.delivered && p.next < first && first <= u.firstWanted(s)
+	if begun && first != p.next && !onlyAbandoned && !passesUnwanted {
 		u.c.fail("once and in order across a bridge", "%s gets %s:%d where %d is next", u.node.name, s.name, first, p.next)
 	}
 	if !begun && first > u.firstWanted(s) {
