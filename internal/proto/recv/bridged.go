@@ -29,6 +29,10 @@ type bridged struct {
 // IsBridged reports whether the stream is from another site.
 func (s *Stream) IsBridged() bool { return s.Crossing != nil }
 
+// isEcho reports whether an entry is of a copy that has come back to the stream's own site.
+// That only presumes the publisher alive until this site says otherwise, so it is no sign of life.
+func (s *Stream) isEcho(status *wire.Status) bool { return s.Local && status.Crossing != nil }
+
 // RanUntil returns when the publisher may last have run, on its own clock.
 func (s *Stream) RanUntil() wire.Time {
 	switch {

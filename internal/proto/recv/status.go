@@ -25,10 +25,10 @@ func (r *Receiver) onStatus(now wire.Time, in *presence.Input, status *wire.Stat
 		return
 	}
 	own := in.Header.Sender() == status.Publisher
-	// An announcement on the control group proves nothing about the stream's own group.
-	onGroup := (own || status.Crossing != nil) && in.From.Via == contract.ViaGroup && status.Heartbeat
 	described := !fresh && s.IsDescribed()
 	r.mergeCrossing(now, s, status, own)
+	// An announcement on the control group proves nothing about the stream's own group.
+	onGroup := (own || status.Crossing != nil && !s.isEcho(status)) && in.From.Via == contract.ViaGroup && status.Heartbeat
 	s.merge(now, status, own)
 	// One of two logs has had its clock set. A stream that seems too old would be started too late.
 	if skew := status.Clock.Sub(now); s.phase != receiving && s.publisher == nil && s.skew-skew > maxLateness {
@@ -84,7 +84,9 @@ func (s *Stream) merge(now wire.Time, status *wire.Status, own bool) {
 	}
 	s.First = max(s.First, status.First)
 	s.LastTime = max(s.LastTime, status.LastTime)
-	s.Alive = max(s.Alive, now.Add(-status.Silence))
+	if !s.isEcho(status) {
+		s.Alive = max(s.Alive, now.Add(-status.Silence))
+	}
 	s.Ended = s.Ended || status.Ended
 	s.Logs = s.Logs.Union(status.Logs)
 	s.Journal = cmp.Or(s.Journal, status.Journal)

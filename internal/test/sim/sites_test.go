@@ -250,6 +250,28 @@ func TestAStreamThatTwoSitesHaveOnlyFromEachOtherIsAbandoned(t *testing.T) {
 	})
 }
 
+func TestAStreamThatOnlyTheSendingEndHeardIsAbandonedThoughItComesBack(t *testing.T) {
+	scriptSites(t, store.Options{}, func(c *twoSites) {
+		c.isRough = true
+		back := c.addBridge(c.far, c.near)
+		back.out.start()
+		back.start()
+		c.run(time.Second)
+		areApart := c.drop
+		c.drop = func(from, to *node, h *wire.Header) bool {
+			return areApart(from, to, h) || from.host == c.pub.host && to.host != c.in.out.host
+		}
+		c.pub.feed("md.0", 10)
+		c.run(100 * ms)
+		c.pub.stop(false)
+		c.run(time.Minute)
+		require.NotZero(t, back.crossed, "it has come back")
+		require.Len(t, c.gaps, 1)
+		assert.Equal(t, transport.CauseAbandoned, c.gaps[0].Cause)
+		assert.Equal(t, 10, c.messages)
+	})
+}
+
 func TestNoStreamCrossesIntoASiteThatItHasBeenAt(t *testing.T) {
 	scriptSites(t, store.Options{}, func(c *twoSites) {
 		third := c.addSite()
