@@ -76,6 +76,7 @@ func TestLoggersFillEachOthersHolesAfterThePublisherHasGone(t *testing.T) {
 	}
 	pub, topic := l.publish(publisher.Config{Linger: 500 * time.Millisecond, Rate: 1000})
 	rig.Eventually(t, "both have joined", func() bool { return loggers[0].Stats().Streams == 1 && loggers[1].Stats().Streams == 1 })
+	awaitHeartbeats(t, hosts...) // nothing that both miss can be repaired
 	rig.Publish(t, topic, 100, perDatagram)
 	require.NoError(t, pub.Close())
 	require.NotZero(t, loggers[0].Stats().Missing)

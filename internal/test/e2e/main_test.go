@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -115,6 +116,33 @@ func dropping(h *testnet.Host, choose func(h *wire.Header) bool) *testnet.Fault 
 		var header wire.Header
 		return header.Parse(d.Payload) == nil && choose(&header)
 	})
+}
+
+// awaitHeartbeats returns when a stream's own group reaches each host. With seeds, that is a round trip after its node has joined.
+func awaitHeartbeats(t *testing.T, hosts ...*testnet.Host) {
+	t.Helper()
+	for _, host := range hosts {
+		var heard atomic.Bool
+		watch := host.Drop(func(d testnet.Datagram) bool {
+			if isHeartbeat(d.Payload) {
+				heard.Store(true)
+			}
+			return false
+		})
+		rig.Eventually(t, "a heartbeat comes", heard.Load)
+		watch.Remove()
+	}
+}
+
+func isHeartbeat(datagram []byte) bool {
+	var h wire.Header
+	payload, err := new(wire.Codec).Open(slices.Clone(datagram), &h)
+	if err != nil || h.Type != wire.TypeStatus {
+		return false
+	}
+	var statuses wire.Statuses
+	_, body, err := wire.ParseOrigin(payload, nil)
+	return err == nil && statuses.Parse(body) == nil && slices.ContainsFunc(statuses.Entries, func(s wire.Status) bool { return s.Heartbeat })
 }
 
 // originals chooses the first sending of the numbered data datagrams.
