@@ -18,11 +18,17 @@ type mergedFeed struct {
 	lacking bool
 }
 
+// feedOf returns a feed that has so many empty messages to send.
+func feedOf(count int) *mergedFeed {
+	id := feedid.Named(mergedFeedTopic, "day")
+	return &mergedFeed{stream: stream{Descriptor: wire.Descriptor{Stream: id}, name: "the feed", first: 1, messages: make([]message, count)}}
+}
+
 // addFeed has every publisher send a copy of a feed, each a little earlier or later than the others.
 func (c *backtests) addFeed(length time.Duration) {
 	w := c.world
-	f := &mergedFeed{lacking: c.chance(0.4)}
-	f.stream = stream{Descriptor: wire.Descriptor{Stream: feedid.Named(mergedFeedTopic, "day")}, name: "the feed", first: 1}
+	f := feedOf(0)
+	f.lacking = c.chance(0.4)
 	c.feed = f
 	c.copyOf(c.publishers[0], 1)
 	for range 2 + c.rand.IntN(12) {

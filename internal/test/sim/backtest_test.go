@@ -6,9 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/seqcast/seqcast/internal/proto/wire"
-	"github.com/seqcast/seqcast/internal/topic/feedid"
 )
 
 func TestAnEndIsNotReachedWhileAnIdlePublisherCannotBeHeard(t *testing.T) {
@@ -149,11 +146,6 @@ func TestAMergeKeepsAStreamsOrderWhenItsClockStepsBack(t *testing.T) {
 		c.finish()
 		require.Equal(t, 24, w.Messages)
 	})
-}
-
-func feedOf(count int) *mergedFeed {
-	id := feedid.Named(mergedFeedTopic, "day")
-	return &mergedFeed{stream: stream{Descriptor: wire.Descriptor{Stream: id}, name: "the feed", first: 1, messages: make([]message, count)}}
 }
 
 func TestACopyThatWaitsForAnEarlierOneDoesNotHoldUpAnEndBeforeItBegan(t *testing.T) {
